@@ -1,0 +1,93 @@
+"""Decides what each column of a table is."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from bakeoff.data import cells
+from bakeoff.data.cells import Style
+from bakeoff.errors import BadInput
+
+USED_KINDS = ("number", "boolean", "date", "category", "text")
+# A column is still numbers or dates with this share of other cells, which count as missing.
+_STRAY_SHARE = 0.05
+_ROWS_FOR_ID = 20
+_ID_NAME = r"(?i:(^|[\W_])(p?id|uu?id|key|index|unnamed|no|nr)($|[\W_]))|[a-z](Id|ID)$"
+
+
+@dataclass(frozen=True)
+class Column:
+    """`kind` is one of USED_KINDS, or says why the column is no input: id, constant, target..."""
+
+    name: str
+    kind: str
+    detail: str = ""
+
+
+def infer_column(column: pd.Series, style: Style, kind: str | None, keep_all: bool) -> Column:
+    """How to read a column. `kind` is the user's word; `keep_all` spares IDs and constants."""
+    name, decided = str(column.name), kind is not None
+    kind = kind or _kind_of(column)
+    if kind in ("category", "text"):
+        text = cells.as_text(column)
+        missing = cells.is_missing(text) & (text.str.lower() != "none")
+        distinct, count = text[~missing].str.lower().nunique(), int((~missing).sum())
+        details = [f"{distinct:,} values"] * (kind == "category")
+        is_id = kind == "category" and distinct >= 0.98 * count
+    else:
+        values, unread = (cells.read_dates if kind == "date" else cells.read_numbers)(column, style)
+        present = values[~np.isnan(values)]
+        count, details = len(present), []
+        distinct = 0 if not count else 1 + int(present.min() < present.max())
+        if len(unread) and decided and not count:
+            raise BadInput(f"column {name!r} cannot be read as a {kind}: {unread.iloc[0]!r}")
+        if len(unread):
+            details.append(f"{len(unread):,} unreadable, such as {unread.iloc[0][:30]!r}")
+        is_id = kind == "number" and count == len(column) and _numbers_the_rows(name, present)
+    if count < len(column):
+        details.append(f"{len(column) - count:,} missing")
+    if not (decided or keep_all):
+        if distinct + (count < len(column)) <= 1:
+            return Column(name, "constant")
+        if is_id and count >= _ROWS_FOR_ID:
+            return Column(name, "id")
+    return Column(name, kind, ", ".join(details))
+
+
+def _kind_of(column: pd.Series) -> str:
+    if types.is_bool_dtype(column):
+        return "boolean"
+    if types.is_datetime64_any_dtype(column):
+        return "date"
+    if types.is_numeric_dtype(column):
+        return "number"
+    text = cells.sample_of(column)
+    if isinstance(column.dtype, pd.CategoricalDtype) or text.empty:
+        return "category"
+    words = set(text.str.lower().unique())
+    if any(words <= pair for pair in ({"yes", "no"}, {"true", "false"}, {"y", "n"})):
+        # "None" or "NA" beside yes and no reads as missing, which the models see as a third state.
+        return "boolean"
+    numeric = cells.looks_like_number(text)
+    # One stray cell must not turn a short column of measurements into categories.
+    if numeric.mean() >= 1 - _STRAY_SHARE or (
+        text[numeric].nunique() > 10 >= 5 * text[~numeric].nunique()
+    ):
+        # Postcodes and the like give themselves away by a leading zero.
+        return "category" if text.str.fullmatch(r"0\d{2,}").any() else "number"
+    if cells.looks_like_date(text).mean() >= 1 - _STRAY_SHARE:
+        return "date"
+    spaces, distinct = text.str.count(r"\s+").mean(), text.nunique()
+    varied = distinct > len(text) / 2
+    return "text" if (spaces >= 1 and varied) or (spaces >= 3 and distinct > 50) else "category"
+
+
+def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
+    """Whether whole numbers, all different, run without gaps or go by a name such as `user_id`."""
+    if not np.array_equal(values[:100], values[:100].round()) or not pd.Index(values).is_unique:
+        return False
+    consecutive = np.ptp(values) == len(values) - 1 and values.min() in (0, 1)
+    return bool(consecutive or re.search(_ID_NAME, name))

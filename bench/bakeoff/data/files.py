@@ -1,0 +1,260 @@
+"""Reads a file or a Python object into a table. Text cells stay text; `cells` types them."""
+
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.io.common import get_handle
+from pyarrow import csv as arrow_csv
+from python_calamine import CalamineError
+
+from bakeoff.data.cells import is_missing, looks_like_value
+from bakeoff.errors import BadInput, unknown
+from bakeoff.study import Reading
+
+MAX_BYTES = 4 * 2**30
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 20_000
+_SAMPLE_ROWS = 500
+_TITLE_ROWS = 20
+_UNREADABLE = (OSError, EOFError, pa.ArrowException, duckdb.Error, csv.Error, CalamineError,
+               zipfile.BadZipFile, lzma.LZMAError, gzip.zlib.error, ImportError, ValueError)  # type: ignore[attr-defined] # fmt: skip
+
+
+@dataclass
+class Table:
+    frame: pd.DataFrame
+    has_header: bool = True
+    separator: str = ","
+    notes: list[str] = field(default_factory=list)
+
+    def find(self, wanted: str | int, role: str = "column") -> str:
+        """A column by its name, else by its name in another letter case, else by its position."""
+        names, text = list(self.frame.columns), str(wanted).strip()
+        alike = [name for name in names if name_key(name) == name_key(text)]
+        if text in names or len(alike) == 1:
+            return text if text in names else alike[0]
+        if text.removeprefix("-").isdecimal() and -len(names) <= int(text) < len(names):
+            return names[int(text)]
+        raise unknown(
+            role if self.has_header else f"{role} (the file has no header)", wanted, names
+        )
+
+
+def name_key(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def read_table(source: Any, reading: Reading, expected: Collection[str] = ()) -> Table:
+    """`expected` holds names that, if they appear in the first row, show it to be a header."""
+    if not isinstance(source, str | Path):
+        table = _from_object(source)
+    else:
+        path = Path(source)
+        if not path.is_file():
+            raise BadInput(f"{path} is not a file")
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path} is larger than the limit of {MAX_BYTES // 2**30} GB")
+        try:
+            table = _from_file(path, reading, expected)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+        except (UnicodeError, LookupError):
+            raise BadInput(
+                f"{path} is not {reading.encoding} text. If it is text, name its encoding, "
+                "as in --encoding cp1252 or --encoding utf-16"
+            ) from None
+        except _UNREADABLE as error:
+            raise BadInput(
+                f"{path} cannot be read as a table: {str(error).splitlines()[0]}"
+            ) from None
+    _check_size(*table.frame.shape)
+    return table
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if not rows or not columns:
+        raise BadInput("the data is empty: it has no rows")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise BadInput(
+            f"the data is past the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+        )
+
+
+def _from_object(source: Any) -> Table:
+    if hasattr(source, "to_pandas"):
+        source = source.to_pandas()
+    if isinstance(source, np.ndarray) and source.ndim > 2:
+        raise BadInput(f"the data must have rows and columns; got {source.ndim} dimensions")
+    frame = pd.DataFrame(source).reset_index(drop=True)
+    named = list(frame.columns) != list(range(frame.shape[1]))
+    return Table(frame.set_axis(_unique_names(map(str, frame.columns)), axis=1), named)
+
+
+def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        frame = pd.read_parquet(path)
+        return _from_object(frame.reset_index() if any(frame.index.names) else frame)
+    table = (
+        _read_sheet(path, reading)
+        if suffix in (".xlsx", ".xlsm", ".xls", ".ods")
+        else _read_text(path, reading)
+    )
+    grid = table.frame.apply(lambda column: column.str.strip())
+    filled = (grid != "").to_numpy()
+    filled, grid = filled[filled.any(axis=1)], grid[filled.any(axis=1)]
+    _check_size(*grid.shape)
+    titles = _title_rows(filled)
+    grid = grid.iloc[titles:, filled[titles:].any(axis=0) | _inner(filled[titles:].any(axis=0))]
+    header = _has_header(grid, expected) if reading.header is None else reading.header
+    names = _unique_names(grid.iloc[0]) if header else [str(at) for at in range(grid.shape[1])]
+    grid = grid.iloc[int(header) :].set_axis(names, axis=1)
+    if header:
+        # Files that were joined end to end repeat their header.
+        suspects = grid[grid.iloc[:, -1] == names[-1]]
+        grid = (
+            grid.drop(suspects.index[(suspects == names).all(axis=1)]) if len(names) > 1 else grid
+        )
+    return Table(grid.reset_index(drop=True), header, table.separator, table.notes)
+
+
+def _inner(used: Any) -> Any:
+    """Empty columns between used ones keep their position; only margins go."""
+    return np.maximum.accumulate(used) & np.maximum.accumulate(used[::-1])[::-1]
+
+
+def _read_sheet(path: Path, reading: Reading) -> Table:
+    with pd.ExcelFile(path, engine="calamine") as book:
+        names = list(map(str, book.sheet_names))
+        if reading.sheet is not None and reading.sheet not in names:
+            raise unknown("sheet", reading.sheet, names)
+        sheets = {
+            name: book.parse(name, header=None, dtype="str", na_filter=False)
+            for name in ([reading.sheet] if reading.sheet else names)
+        }
+    # A cover page or a few notes beside the table are no reason to ask.
+    largest = max(sheet.size for sheet in sheets.values())
+    tables = [name for name, sheet in sheets.items() if 4 * sheet.size >= largest]
+    if len(tables) > 1 and largest:
+        raise BadInput(f"several sheets hold a table; choose one with --sheet: {', '.join(tables)}")
+    return Table(sheets[tables[0]], notes=[f"Read the sheet {tables[0]!r}."] * (len(names) > 1))
+
+
+def _read_text(path: Path, reading: Reading) -> Table:
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        raw = opened.handle.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise BadInput(f"it unpacks to more than the limit of {MAX_BYTES // 2**30} GB")
+    text = raw.decode(reading.encoding).removeprefix("\ufeff").removesuffix("\x1a")
+    del raw
+    if "\0" in text:
+        raise UnicodeError
+    if not text.strip():
+        raise BadInput("the file is empty")
+    sample = text[: max(2**18, text.find("\n", 2**18) + 1)]
+    separator = _sniff_separator(sample)
+    # Titles are the lines above the first that has as many cells as most.
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
+    ends = [(row, reader.line_num) for row, _ in zip(reader, range(_SAMPLE_ROWS), strict=False)]
+    widths = Counter(len(row) for row, _ in reversed(ends) if "".join(row).strip())
+    width = max(widths, key=lambda one: (widths[one], one), default=1)
+    first = next(at for at, (row, _) in enumerate(ends) if len(row) == width)
+    _check_size(1, width)
+    titled = all(sum(map(bool, row)) <= max(1, width - 2) for row, _ in ends[:first])
+    skipped = ends[first - 1][1] if titled and 0 < first <= _TITLE_ROWS else 0
+    names, ragged = [str(at) for at in range(width)], []
+
+    def judge(row: Any) -> str:
+        if not row.text.replace(separator, "").strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    try:
+        cells = arrow_csv.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow_csv.ReadOptions(
+                column_names=names, skip_rows=skipped, use_threads=False, block_size=2**24
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=judge
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise BadInput(
+            f"the file is ragged: row {ragged[0].number} has {ragged[0].actual_columns} cells "
+            f"where most have {width}: {ragged[0].text[:60]!r}"
+        ) from None
+    last = cells.column(width - 1)[-1].as_py()
+    if "\n" in last and not text.rstrip().endswith('"'):
+        raise BadInput(f"a quotation mark is never closed, before {last[:40]!r}")
+    return Table(cells.to_pandas(), separator=separator)
+
+
+def _sniff_separator(sample: str) -> str:
+    """DuckDB's choice, made on lines from the body, where no title can mislead it."""
+    lines = [line for line in sample.splitlines() if line.strip()][:_SAMPLE_ROWS]
+    with TemporaryDirectory() as folder, duckdb.connect() as database:
+        path = Path(folder, "sample.csv")
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        query = """select Delimiter from sniff_csv(?, header=false, all_varchar=true, quote='"',
+                   escape='"', comment='', ignore_errors=true)"""
+        return str(database.execute(query, [str(path)]).fetchall()[0][0])
+
+
+def _title_rows(filled: Any) -> int:
+    """How many rows at the top are a title that a spreadsheet padded to the table's width."""
+    counts = filled[: _TITLE_ROWS + 1].sum(axis=1)
+    width = filled[:_SAMPLE_ROWS].any(axis=0).sum()
+    sparse = (counts == 1) | (counts <= min(2, width // 3))
+    # The second header cell alone is filled when pandas saves one column with its index.
+    sparse &= filled[: _TITLE_ROWS + 1, filled.any(axis=0).argmax()] | (width > 2)
+    first = int(np.argmin(sparse))
+    return first if counts[first] >= width - 1 else 0
+
+
+def _has_header(grid: pd.DataFrame, expected: Collection[str]) -> bool:
+    first, body = list(grid.iloc[0]), grid.iloc[1:_SAMPLE_ROWS]
+    wanted = {name_key(name) for name in expected if not name.lstrip("-").isdecimal()}
+    counted = [str(at) for at in range(len(first))]
+    if wanted & set(map(name_key, first)) or (len(first) > 2 and first == counted):
+        return True
+    is_value = looks_like_value(grid.iloc[0]).to_numpy()
+    is_word = ~is_value & ~is_missing(grid.iloc[0]).to_numpy()
+    recurs = False
+    for at, (_, column) in enumerate(body.items()):
+        present = column[~is_missing(column)]
+        if is_word[at] and len(present) and looks_like_value(present).mean() > 0.9:
+            return True
+        recurs |= bool(is_word[at] and (present == first[at]).any())
+    if is_value.any() or recurs:
+        return False
+    if len(body) and not any(body.nunique() <= len(body) / 5):
+        raise BadInput(
+            f"its first row, {first[:3]}, may be names or data: give --header or --no-header"
+        )
+    return True
+
+
+def _unique_names(cells: Any) -> list[str]:
+    names = [" ".join(cell.split()) or f"unnamed_{at}" for at, cell in enumerate(cells)]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise BadInput(f"two columns are named {repeated[0]!r}; rename one")
+    return names

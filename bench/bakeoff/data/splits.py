@@ -1,0 +1,168 @@
+"""Sets test rows aside, and cuts the rest into the folds that every model shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bakeoff.arrays import Array
+from bakeoff.data.dataset import Dataset
+from bakeoff.errors import BadInput
+from bakeoff.study import SplitSpec
+
+_FOLDS_BELOW_ROWS = ((1_500, 5), (4_000, 3))
+SEARCH_ROWS = 60_000
+_VALIDATION_ROWS = 30_000
+_SCREEN_FROM_ROWS = 4_000
+_STOPPING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions among the training rows. `stopping` marks the part of `train` that ends a fit early."""
+
+    train: Array
+    valid: Array
+    stopping: Array
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Array
+    test: Array
+    folds: tuple[Fold, ...]
+    screen: Fold | None
+    """A small sample of a single fold, on which a poor trial is found out cheaply."""
+    whole: Fold
+    """All training rows, for the final fit."""
+    description: str
+
+
+class Splitter:
+    """Cuts rows by time if there is one, else at random within classes; never through a unit."""
+
+    def __init__(self, dataset: Dataset, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.units, self.times = dataset.units(), dataset.times
+        self.y, self.task = dataset.rows.y, dataset.target.task
+
+    def _strata(self, rows: Array) -> Array:
+        if self.task == "regression":
+            return np.asarray(pd.Series(self.y[rows, 0]).rank() * 10 // (len(rows) + 1), int)
+        return np.zeros(len(rows), int) if self.task == "multilabel" else self.y[rows]
+
+    def positions(self, rows: Array) -> Array:
+        """A number in (0, 1) for each row, such that any interval is a fair part of them."""
+        if self.times is not None:
+            return np.asarray((pd.Series(self.times[rows]).rank() - 0.5) / len(rows))
+        _, first, unit, size = np.unique(self.units[rows], True, True, True)
+        frame = pd.DataFrame({"size": size, "stratum": self._strata(rows)[first]})
+        frame = frame.iloc[self.rng.permutation(len(frame))]
+        sizes = frame.groupby("stratum")["size"]
+        frame["within"] = (sizes.cumsum() - frame["size"] / 2) / sizes.transform("sum")
+        frame = frame.sort_values("within", kind="stable")
+        overall = (frame["size"].cumsum() - frame["size"] / 2) / len(rows)
+        return np.asarray(overall.sort_index().to_numpy()[unit])
+
+    def part(self, rows: Array, held: Array, usable: Array | None = None) -> tuple[Array, Array]:
+        """The rows to learn from and the held ones. A class is never held whole, unless by time."""
+        if self.times is None and self.task in ("binary", "multiclass"):
+            orphans = held & ~np.isin(self.y[rows], self.y[rows[~held]])
+            held = held & ~np.isin(self.units[rows], self.units[rows[orphans]])
+        kept = ~np.isin(self.units[rows], self.units[rows[held]])
+        return rows[kept if usable is None else kept & usable], rows[held]
+
+    def hold_out(self, rows: Array, share: float) -> tuple[Array, Array]:
+        at = self.positions(rows)
+        return self.part(rows, (at > 1 - share) | (at == at.max()))
+
+    def sample(self, rows: Array, count: int) -> Array:
+        return rows if len(rows) <= count else np.sort(self.rng.choice(rows, count, replace=False))
+
+    def cross(self, rows: Array, count: int) -> list[tuple[Array, Array]]:
+        at = self.positions(rows)
+        if self.times is None:
+            return [self.part(rows, (at * count).astype(int) == index) for index in range(count)]
+        # Each fold learns from the past alone; the earliest half is never scored.
+        period = np.floor((at - 0.5) * 2 * count)
+        return [self.part(rows, period == index, period < index) for index in range(count)]
+
+    def stopping(self, rows: Array) -> Array:
+        kept, held = self.hold_out(rows, _STOPPING_SHARE)
+        return (
+            np.isin(rows, held)
+            if len(held) >= 5 and len(kept) >= len(held)
+            else np.zeros(len(rows), bool)
+        )
+
+
+def whole_fold(dataset: Dataset, seed: int) -> Fold:
+    """Every row, test rows included, for a refit that is never scored."""
+    rows = np.arange(len(dataset.rows))
+    return Fold(rows, rows[:0], Splitter(dataset, seed).stopping(rows))
+
+
+def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
+    splitter, everything = Splitter(dataset, seed), np.arange(len(dataset.rows))
+    if spec.test == "train":
+        fold = Fold(everything, everything, np.zeros(len(everything), bool))
+        return Split(
+            everything,
+            everything,
+            (fold,),
+            None,
+            fold,
+            f"All {len(everything):,} rows are both learned and scored: no row is held out.",
+        )
+    if dataset.given_test:
+        train, test = np.split(everything, [len(everything) - dataset.given_test])
+        how = "given"
+    else:
+        assert isinstance(spec.test, float)
+        train, test = splitter.hold_out(everything, spec.test)
+        how = (
+            "latest"
+            if dataset.times is not None
+            else "whole groups"
+            if dataset.groups is not None
+            else "stratified"
+        )
+    count = spec.folds or next(
+        (folds for limit, folds in _FOLDS_BELOW_ROWS if len(train) < limit), 1
+    )
+    pairs = []
+    if len(train) and len(test):
+        pairs = (
+            splitter.cross(train, count)
+            if count > 1
+            else [splitter.hold_out(train, spec.validation)]
+        )
+        pairs = [(learn, valid) for learn, valid in pairs if len(learn) and len(valid)]
+    if not pairs:
+        raise BadInput(
+            "the rows cannot be split into training, validation and test: there are too few separate "
+            "groups, texts, times or rows of each class, or the same groups run through all times"
+        )
+    if count == 1:
+        pairs = [
+            (
+                splitter.sample(pairs[0][0], SEARCH_ROWS),
+                splitter.sample(pairs[0][1], _VALIDATION_ROWS),
+            )
+        ]
+
+    def fold_of(learn: Array, valid: Array) -> Fold:
+        return Fold(
+            np.searchsorted(train, learn), np.searchsorted(train, valid), splitter.stopping(learn)
+        )
+
+    (learn, valid), folds = pairs[0], tuple(fold_of(*pair) for pair in pairs)
+    screened = count == 1 and len(learn) >= _SCREEN_FROM_ROWS
+    screen = fold_of(splitter.sample(learn, len(learn) // 4), valid) if screened else None
+    search = (
+        f"{len(folds)}-fold cross-validation"
+        if count > 1
+        else f"{len(learn):,} rows and a holdout of {len(valid):,}"
+    )
+    description = f"{len(train):,} training rows and {len(test):,} test rows ({how}); the search uses {search}."
+    return Split(train, test, folds, screen, fold_of(train, train[:0]), description)

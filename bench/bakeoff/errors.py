@@ -1,0 +1,31 @@
+"""The failures that users meet. Each message is one line that names the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BadInput(ValueError):
+    """The data, study or command is wrong, and nothing was trained. Exit status 2."""
+
+
+class DataUnavailable(BadInput):
+    """A built-in study's file is neither at hand nor to be downloaded."""
+
+
+class RunFailed(RuntimeError):
+    """A run could not be completed. Exit status 1."""
+
+
+def unknown(what: str, given: object, known: Iterable[str]) -> BadInput:
+    """An error for a name that does not exist, with the nearest one and some of the rest."""
+    names = list(known)
+    by_case = {name.lower(): name for name in names}
+    nearest = get_close_matches(str(given).lower(), by_case, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(names[:30]) + (f" and {len(names) - 30} more" if len(names) > 30 else "")
+    return BadInput(f"unknown {what} {given!r}.{hint} Allowed: {listed}")
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one short line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400].removesuffix(": ")

@@ -1,0 +1,107 @@
+"""Intervals for scores and for the gaps between models. docs/method.md gives the reasoning."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from bakeoff.arrays import Array
+from bakeoff.metrics import Answers, Metric
+
+LEVEL = 0.95
+_DRAWS, _SLOW_DRAWS = 4_000, 600
+_MOST_UNITS = 4_000
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+
+class Evidence:
+    """The test answers of every model in every repeat, resampled together so that gaps are paired.
+
+    `overlap` is the ratio of test to training rows if each repeat had its own split, else None.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        answers: Mapping[str, Sequence[Answers]],
+        groups: Array | None,
+        overlap: float | None,
+    ) -> None:
+        self.metric, self.answers, self.overlap = metric, answers, overlap
+        self.scores = {
+            name: np.array([metric.score(one) for one in repeats])
+            for name, repeats in answers.items()
+        }
+        first = next(iter(answers.values()))
+        self.repeats, self.grouped = len(first), groups is not None
+        if self.repeats > 1 and overlap is not None:
+            return
+        rng = np.random.default_rng(0)
+        unit = (
+            np.arange(len(first[0].truth))
+            if groups is None
+            else np.unique(groups, return_inverse=True)[1]
+        )
+        if unit.max() >= _MOST_UNITS:
+            # Random bundles of independent units are independent too, and far quicker to draw.
+            unit = (rng.permutation(unit.max() + 1) % _MOST_UNITS)[unit]
+        self.units = int(unit.max()) + 1
+        draws = rng.integers(
+            self.units, size=(_DRAWS if metric.is_fast else _SLOW_DRAWS, self.units), dtype=np.int16
+        )
+        counts = np.array([np.bincount(one, minlength=self.units) for one in draws], np.int16)
+        self.draws = {
+            name: np.mean([metric.resample(one, unit, counts) for one in repeats], axis=0)
+            for name, repeats in answers.items()
+        }
+
+    def score(self, name: str) -> Interval:
+        first = self.answers[name][0]
+        if (
+            self.metric.name == "accuracy"
+            and self.repeats == 1
+            and first.weight is None
+            and not self.grouped
+        ):
+            return _wilson(float(self.scores[name][0]), len(first.truth))
+        return self._interval({name: 1}, 1 - LEVEL)
+
+    def gap(self, a: str, b: str) -> Interval:
+        """Widened so that all pairs hold together (Bonferroni)."""
+        return self._interval({a: 1, b: -1}, (1 - LEVEL) / math.comb(len(self.answers), 2))
+
+    def _interval(self, signs: dict[str, int], risk: float) -> Interval:
+        scores = np.sum([sign * self.scores[name] for name, sign in signs.items()], axis=0)
+        value, spread = float(scores.mean()), 0.0
+        if self.repeats > 1:
+            # Splits share training rows, so their scores vary less than new data's would (Nadeau and Bengio).
+            variance = scores.var(ddof=1) * (1 / self.repeats + (self.overlap or 0))
+            spread = float(stdtrit(self.repeats - 1, 1 - risk / 2) * math.sqrt(variance))
+            if self.overlap is not None:
+                return Interval(value, value - spread, value + spread)
+        draws = np.sum([sign * self.draws[name] for name, sign in signs.items()], axis=0)
+        draws = draws[np.isfinite(draws)]
+        if self.units < 2 or len(draws) < 100:
+            return Interval(value, math.nan, math.nan)
+        # Plain percentiles are too narrow for few rows or groups (Hesterberg's expanded interval).
+        tail = ndtr(stdtrit(self.units - 1, risk / 2) * math.sqrt(self.units / (self.units - 1)))
+        low, high = np.quantile(draws, [tail, 1 - tail])
+        return Interval(
+            value, value - math.hypot(value - low, spread), value + math.hypot(high - value, spread)
+        )
+
+
+def _wilson(share: float, rows: int) -> Interval:
+    """Unlike a bootstrap, it does not claim certainty when every row is right."""
+    z = float(ndtri((1 + LEVEL) / 2))
+    centre = (share + z**2 / (2 * rows)) / (1 + z**2 / rows)
+    half = z * math.sqrt(share * (1 - share) / rows + z**2 / (4 * rows**2)) / (1 + z**2 / rows)
+    return Interval(share, max(0.0, centre - half), min(1.0, centre + half))

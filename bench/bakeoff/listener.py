@@ -1,0 +1,24 @@
+"""How a run tells of its progress. This one says nothing; the terminal has its own."""
+
+from bakeoff.data.features import Schema
+from bakeoff.metrics import Metric
+
+
+class Listener:
+    def data(self, schema: Schema, notes: list[str]) -> None:
+        """The data is read and split."""
+
+    def begin(self, name: str, metric: Metric) -> None:
+        """A contender's turn has come."""
+
+    def progress(self, share: float, trials: int, best: float | None) -> None:
+        """Its search has moved on."""
+
+    def stage(self, text: str) -> None:
+        """It has gone on to something else."""
+
+    def end(self, text: str) -> None:
+        """Its turn is over."""
+
+    def close(self) -> None:
+        """The run has ended, in whatever way."""

@@ -1,0 +1,189 @@
+"""Features as the matrix that a model learns from. Its state is plain arrays, fitted inside a fold."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from bakeoff.arrays import Array, Matrix
+from bakeoff.data.dataset import Labelled
+from bakeoff.data.features import Features
+
+_ONE_HOT_LEVELS = 48
+_TARGET_COLUMNS = 12
+_PRIOR_ROWS = 10
+_CROSS_FITS = 5
+_VOCABULARY = 20_000
+_DENSE_WORDS = 256
+
+
+@dataclass
+class Encoder:
+    scaling: str
+    """Also "trees": numbers keep their gaps, which XGBoost learns a direction for."""
+    bins: int
+    weighting: str
+    """Also "signed", for a sparse matrix that does not hold counts."""
+    state: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def fit(
+        cls, scaling: str, bins: int, weighting: str, rows: Labelled, task: str
+    ) -> tuple[Self, Matrix]:
+        """The encoder, and the rows encoded so that none sees its own target."""
+        encoder, features = cls(scaling, bins, weighting), rows.features
+        encoder._fit_numbers(features.numbers)
+        for index, block in enumerate(features.counts):
+            encoder._fit_counts(index, block)
+        held_out_means = {
+            index: encoder._fit_category(index, column, rows.y, task)
+            for index, column in enumerate(features.categories.T)
+        }
+        return encoder, encoder.transform(features, held_out_means)
+
+    def transform(self, features: Features, means: dict[int, Array | None] | None = None) -> Matrix:
+        words = [self._counts(index, block) for index, block in enumerate(features.counts)]
+        stays_sparse = sum(block.shape[1] for block in words) > _DENSE_WORDS
+        dense = self._numbers(features.numbers, stays_sparse)
+        for index, column in enumerate(features.categories.T):
+            dense += self._category(index, column, (means or {}).get(index))
+        if stays_sparse:
+            blocks = [sparse.csr_array(block, dtype=np.float32) for block in dense if block.size]
+            joined = sparse.hstack(blocks + words, format="csr")
+            # Several of scikit-learn's estimators refuse 64-bit indices.
+            joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
+            return joined
+        matrix = np.concatenate(
+            dense + [block.toarray() for block in words], axis=1, dtype=np.float32
+        )
+        return matrix if matrix.shape[1] else np.zeros((len(features), 1), np.float32)
+
+    def _fit_numbers(self, numbers: Array) -> None:
+        count = numbers.shape[1]
+        centre, scale, knots = np.zeros(count), np.ones(count), []
+        for index, column in enumerate(numbers.T):
+            present = np.sort(column[~np.isnan(column)])
+            if not len(present):
+                continue
+            low, middle, high = present[
+                (np.array([0.25, 0.5, 0.75]) * (len(present) - 1)).astype(int)
+            ]
+            centre[index] = middle
+            if self.scaling == "standard":
+                centre[index], scale[index] = present.mean(), present.std()
+            elif self.scaling == "robust":
+                scale[index] = high - low or (present[-1] - present[0]) / 2
+            if present[0] == present[-1]:
+                # Nothing can be learned from it, so a new value must change nothing.
+                scale[index] = np.inf
+            edges = np.unique(present[np.linspace(0, len(present) - 1, self.bins + 1).astype(int)])
+            if len(edges) > 2:
+                knots += [(index, *pair) for pair in zip(edges, np.diff(edges), strict=False)]
+        gaps = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        self.state |= {
+            "centre": centre,
+            "scale": scale,
+            "gaps": gaps,
+            "knots": np.reshape(knots, (-1, 3)),
+        }
+
+    def _numbers(self, numbers: Array, stays_sparse: bool) -> list[Array]:
+        centre, missing = self.state["centre"], np.isnan(numbers)
+        flags = missing[:, self.state["gaps"]]
+        if self.scaling == "none":
+            return [np.where(missing, centre, numbers), flags]
+        # Centred first, in double precision: float32 would lose a small spread around a large value.
+        values = (numbers - centre).astype(np.float32)
+        if self.scaling == "trees":
+            # In a sparse matrix a zero is absent too, so only the flag tells a gap from it.
+            return [np.nan_to_num(values), flags] if stays_sparse else [values]
+        values[missing] = 0
+        columns, starts, widths = self.state["knots"].T
+        ramps = values[:, columns.astype(int)]
+        ramps -= (starts - centre[columns.astype(int)]).astype(np.float32)
+        ramps /= widths.astype(np.float32)
+        np.clip(ramps, 0, 1, out=ramps)
+        ramps -= 0.5
+        values /= self.state["scale"].astype(np.float32)
+        if self.scaling == "robust":
+            values /= np.hypot(1, values / 3)
+        return [values, flags, ramps]
+
+    def _fit_category(self, index: int, column: Array, y: Array, task: str) -> Array | None:
+        """Common levels get a column each. With more levels, each also gets its mean target."""
+        levels, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
+        common = np.argsort(-sizes, kind="stable")[:_ONE_HOT_LEVELS]
+        self.state[f"common_{index}"] = levels[
+            np.sort(common[sizes[common] > (len(levels) > _ONE_HOT_LEVELS)])
+        ]
+        if len(levels) <= _ONE_HOT_LEVELS:
+            return None
+        if task in ("binary", "multiclass"):
+            y = (
+                y[:, None]
+                == np.argsort(-np.bincount(y), kind="stable")[: 1 if task == "binary" else None][
+                    :_TARGET_COLUMNS
+                ]
+            )
+        wanted = y[:, :_TARGET_COLUMNS].astype(float)
+        wanted = (wanted - wanted.mean(axis=0)) / np.maximum(wanted.std(axis=0), 1e-12)
+
+        def summarise(used: Array) -> Array:
+            seen = np.bincount(level[used], minlength=len(levels))
+            sums = [np.bincount(level[used], one, len(levels)) for one in wanted[used].T]
+            return np.column_stack(
+                [*(np.array(sums) / (seen + _PRIOR_ROWS)), np.log1p(seen / used.mean()) / 4]
+            )
+
+        self.state |= {
+            f"levels_{index}": levels,
+            f"means_{index}": summarise(np.ones(len(level), bool)),
+        }
+        part = np.random.default_rng(0).permutation(len(level)) % _CROSS_FITS
+        means = np.empty((len(level), wanted.shape[1] + 1))
+        for held in range(_CROSS_FITS):
+            means[part == held] = summarise(part != held)[level[part == held]]
+        return means
+
+    def _category(self, index: int, column: Array, means: Array | None) -> list[Array]:
+        one_hot = column[:, None] == self.state[f"common_{index}"]
+        if f"levels_{index}" not in self.state:
+            return [one_hot]
+        if means is None:
+            levels = self.state[f"levels_{index}"]
+            at = np.searchsorted(levels, column).clip(max=len(levels) - 1)
+            means = self.state[f"means_{index}"][at] * (levels[at] == column)[:, None]
+        return [one_hot, means]
+
+    def _fit_counts(self, index: int, block: Matrix) -> None:
+        words, seen = np.unique(block.indices, return_counts=True)
+        if self.scaling == "none" and block.shape[1] <= _VOCABULARY:
+            words, seen = (
+                np.arange(block.shape[1]),
+                np.bincount(block.indices, minlength=block.shape[1]),
+            )
+        elif self.weighting != "signed":
+            chosen = np.sort(
+                np.argsort(-seen, kind="stable")[: min(_VOCABULARY, int((seen > 1).sum()))]
+            )
+            words, seen = words[chosen], seen[chosen]
+        weights = np.log((1 + block.shape[0]) / (1 + seen)) + 1
+        if self.weighting == "signed":
+            weights = np.ones(len(words))
+            if self.scaling != "none":
+                weights /= abs(block[:, words]).max(axis=0).toarray().ravel()
+        self.state |= {f"words_{index}": words, f"weights_{index}": weights.astype(np.float32)}
+
+    def _counts(self, index: int, block: Matrix) -> Matrix:
+        chosen = block[:, self.state[f"words_{index}"]]
+        weights = self.state[f"weights_{index}"][chosen.indices]
+        if self.weighting == "binary":
+            chosen.data[:] = 1
+        elif self.weighting == "signed":
+            chosen.data *= weights
+        elif self.weighting == "tfidf":
+            chosen.data = (1 + np.log(np.maximum(chosen.data, 1))) * weights
+            lengths = np.sqrt(chosen.multiply(chosen).sum(axis=1))
+            chosen.data /= np.repeat(lengths, np.diff(chosen.indptr))
+        return chosen

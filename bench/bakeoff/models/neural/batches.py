@@ -1,0 +1,95 @@
+"""Training rows as tensors, and the cutting of batches from them inside a TensorFlow function."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
+
+from bakeoff.arrays import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: Matrix
+    y: Array
+    weight: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array) -> "Rows":
+        return Rows(self.x[rows], self.y[rows], None if self.weight is None else self.weight[rows])
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix in the pieces from which a run of rows is cheap to cut."""
+
+    starts: Any
+    cells: Any
+    values: Any
+    width: Any
+
+
+SPARSE_SPEC = SparseRows(
+    tf.TensorSpec([None], tf.int32),
+    tf.TensorSpec([None, 2], tf.int64),
+    tf.TensorSpec([None], tf.float32),
+    tf.TensorSpec([], tf.int64),
+)
+
+
+def to_tensors(x: Matrix) -> Any:
+    if not sparse.issparse(x):
+        return tf.constant(np.asarray(x, np.float32))
+    cells = np.empty((x.nnz, 2), np.int64)
+    cells[:, 0] = np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
+    cells[:, 1] = x.indices
+    starts, values = x.indptr.astype(np.int32), x.data.astype(np.float32, copy=False)
+    return SparseRows(*map(tf.constant, (starts, cells, values, np.int64(x.shape[1]))))
+
+
+def cut_sparse(x: SparseRows, start: tf.Tensor, stop: tf.Tensor) -> tf.SparseTensor:
+    first, last = x.starts[start], x.starts[stop]
+    offset = tf.stack([tf.cast(start, tf.int64), 0])
+    shape = tf.stack([tf.cast(stop - start, tf.int64), x.width])
+    return tf.SparseTensor(x.cells[first:last] - offset, x.values[first:last], shape)
+
+
+class Feed:
+    """Hands a function the tensors for some epochs: all rows, and the order to take them in."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._sparse = rows.x if sparse.issparse(rows.x) else None
+        self._dense = to_tensors(rows.x) if self._sparse is None else None
+        self._y = tf.constant(rows.y)
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        self._weight = tf.constant(weight.astype(np.float32))
+
+    def epochs(self, orders: Array) -> tuple[Any, tf.Tensor, tf.Tensor, tf.Tensor]:
+        order = orders.ravel()
+        # SciPy reorders sparse rows far faster than TensorFlow gathers them.
+        x = self._dense if self._sparse is None else to_tensors(self._sparse[order])
+        return x, self._y, self._weight, tf.constant(order.astype(np.int32))
+
+
+def batch_bounds(orders: Array, batch_size: int) -> Array:
+    """Start and stop of every batch within the epochs laid end to end."""
+    epochs, rows = orders.shape
+    starts = np.arange(0, rows, batch_size)
+    bounds = np.column_stack([starts, np.minimum(starts + batch_size, rows)])
+    shifted = bounds + rows * np.arange(epochs)[:, None, None]
+    return np.asarray(shifted.reshape(-1, 2), np.int32)
+
+
+def cut_batch(x: Any, order: tf.Tensor, bounds: tf.Tensor) -> tuple[Any, tf.Tensor]:
+    """One batch's inputs, and the numbers of its rows."""
+    start, stop = tf.unstack(bounds, 2)
+    rows = order[start:stop]
+    inputs = cut_sparse(x, start, stop) if isinstance(x, SparseRows) else take(x, rows)
+    return inputs, rows
+
+
+def take(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.Gather(params=values, indices=rows)

@@ -1,0 +1,136 @@
+"""The side of the MLP and own-Keras contenders that needs TensorFlow."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from bakeoff.arrays import Array, Matrix
+from bakeoff.models.base import Fitted, Job, Params, thinned
+from bakeoff.models.neural.fused import predict_network
+from bakeoff.models.neural.general import predict_model
+from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor, as_probabilities
+from bakeoff.models.neural.network import PRELU, Activation, Layer, Network
+from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor
+
+
+def use_one_thread() -> None:
+    """There is a worker for each core already."""
+    # A Dask worker may have started TensorFlow for other work; its threads are then fixed.
+    with suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+
+
+def _as_outputs(values: Array, task: str) -> Array:
+    if task in ("binary", "multiclass"):
+        return as_probabilities(values, values.shape[1] == 1)
+    return values.clip(0, 1) if task == "multilabel" else values
+
+
+def _fit(estimator: Any, job: Job, stops: bool, **arguments: Any) -> Fitted:
+    stops = stops and bool(job.stopping.any())
+    if stops:
+        arguments["validation_data"] = job.rows(job.stopping)
+    x, y, weight = job.rows(~job.stopping if stops else None)
+    estimator.fit(
+        x, y, weight, early_stopping=stops, deadline=job.deadline, watch=job.watch, **arguments
+    )
+    history = estimator.history_
+    if not np.isfinite(history["loss"]).all():
+        raise FloatingPointError("the loss became NaN or infinite")
+    names = {"loss": "training loss", "val_loss": "stopping loss" if stops else "validation loss"}
+    return Fitted(
+        estimator, estimator.best_epoch_ if stops else None, estimator.cut_short_,
+        {label: thinned(history[name]) for name, label in names.items() if name in history},
+        {epoch: _as_outputs(values, job.task) for epoch, values in estimator.watched_.items()},
+    )  # fmt: skip
+
+
+def fit_mlp(settings: Params, job: Job) -> Fitted:
+    if job.task == "regression":
+        settings = {key: value for key, value in settings.items() if key != "label_smoothing"}
+    kind = KerasMLPRegressor if job.task == "regression" else KerasMLPClassifier
+    fitted = _fit(kind(**settings, random_state=job.seed), job, settings["early_stopping"])
+    fitted.model = fitted.model.network()
+    return fitted
+
+
+def network_outputs(network: Network, x: Matrix, task: str) -> Array:
+    return _as_outputs(predict_network(network, x), task)
+
+
+def neuron_values(activation: Activation, x: Array) -> Array:
+    """What one Keras neuron of weight 2 and bias 0 gives. PReLU is shown with a slope of 1/4."""
+    weights = [np.array([[2.0]]), np.zeros(1)] + [np.array([0.25])] * (activation == PRELU)
+    return predict_model(Network((Layer(1, activation),), weights).to_keras(), x[:, None])[:, 0]
+
+
+@dataclass
+class BuiltModel:
+    """A user's model, pickled as its recipe and weights, so that their layers need no registering."""
+
+    model: keras.Model | None
+    build: Callable[..., keras.Model]
+    arguments: Params
+    weights: list[Array]
+
+    def outputs(self, x: Matrix, task: str) -> Array:
+        if self.model is None:
+            self.model = self.build(**self.arguments)
+            predict_model(self.model, x[:1])
+            self.model.set_weights(self.weights)
+        return _as_outputs(predict_model(self.model, x), task)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"model": None}
+
+
+def fit_function(build: Callable[..., keras.Model], params: Params, job: Job) -> Fitted:
+    """Parameters that `build` names go to it. A model that it leaves uncompiled gets the task's loss."""
+    named = inspect.signature(build).parameters
+    routed = {f"model__{key}" if key in named else key: value for key, value in params.items()}
+    stops, patience = routed.pop("early_stopping", False), routed.pop("patience", 10)
+    if "learning_rate" in routed:
+        routed["optimizer__learning_rate"] = routed.pop("learning_rate")
+    called_with: Params = {}
+
+    def build_and_compile(**arguments: Any) -> keras.Model:
+        takes_all = any(one.kind is one.VAR_KEYWORD for one in named.values())
+        called_with.update(
+            {key: value for key, value in arguments.items() if key in named or takes_all}
+        )
+        model = build(**called_with)
+        if (
+            model.compiled
+            and "compile_kwargs" not in named
+            and any(key.startswith("optimizer") for key in routed)
+        ):
+            raise ValueError(
+                "the function compiles the model itself, so it must take the optimizer's parameters"
+            )
+        if not model.compiled:
+            loss = arguments["compile_kwargs"]["loss"] or _usual_loss(model, job)
+            model.compile(**arguments["compile_kwargs"] | {"loss": loss})
+        return model
+
+    kind = KerasRegressor if job.task == "regression" else KerasClassifier
+    usual = {"optimizer": "adam", "epochs": 50, "verbose": 0, "random_state": job.seed}
+    fitted = _fit(kind(build_and_compile, **usual | routed), job, stops, patience=patience)
+    model = fitted.model.model_
+    if "params" in called_with:
+        called_with["params"] = called_with["params"] | {"model": build}
+    fitted.model = BuiltModel(model, build, called_with, model.get_weights())
+    return fitted
+
+
+def _usual_loss(model: keras.Model, job: Job) -> str:
+    if job.task == "regression":
+        return "mean_squared_error"
+    one_each = job.task == "multilabel" or predict_model(model, job.x[:1]).shape[1] == 1
+    return "binary_crossentropy" if one_each else "sparse_categorical_crossentropy"

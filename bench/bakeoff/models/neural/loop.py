@@ -1,0 +1,109 @@
+"""The epochs of a fit: shuffling, validation, early stopping and the deadline."""
+
+import math
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from bakeoff.arrays import Array, Matrix
+from bakeoff.models.base import watched_steps
+from bakeoff.models.neural.batches import Rows
+
+Logs = dict[str, float]
+# Enough to hide the cost of a call, and few enough to answer a deadline or Ctrl-C soon.
+_ROWS_A_CALL = 16_384
+_STEPS_A_CALL = 1_024
+
+
+class Trainer(Protocol):
+    def train(self, orders: Array, batch_size: int) -> list[Logs]:
+        """Train one pass for each row of `orders`, taking the rows in that order."""
+
+    def validate(self) -> Logs: ...
+
+    def predict(self, x: Matrix) -> Array: ...
+
+    def get_weights(self) -> list[Array]: ...
+
+    def finish(self, weights: list[Array]) -> None:
+        """Leave `weights`, and the optimizer's state, in the model that was being trained."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int
+    batch_size: int
+    shuffle: bool = True
+    validation: Rows | None = None
+    patience: int | None = None
+    deadline: float | None = None
+    watch: Matrix | None = None
+    verbose: bool = False
+
+
+@dataclass
+class Outcome:
+    history: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    best_epoch: int = 0
+    cut_short: bool = False
+    watched: dict[int, Array] = field(default_factory=dict)
+
+
+def run_epochs(trainer: Trainer, rows: int, plan: Plan, rng: np.random.Generator) -> Outcome:
+    outcome, best_loss, best_weights, done = Outcome(), math.inf, None, 0
+    watched = watched_steps(plan.epochs) if plan.watch is not None else []
+    steps = math.ceil(rows / plan.batch_size)
+    stride = 1 if plan.validation else max(1, min(_ROWS_A_CALL // rows, _STEPS_A_CALL // steps))
+    for stop in sorted({*range(stride, plan.epochs, stride), *watched, plan.epochs} - {0}):
+        orders = np.tile(np.arange(rows), (stop - done, 1))
+        orders = rng.permuted(orders, axis=1) if plan.shuffle else orders
+        epochs, whole = _train_in_pieces(trainer, orders, plan)
+        if plan.validation:
+            epochs[-1] |= {f"val_{name}": value for name, value in trainer.validate().items()}
+        for logs in epochs:
+            done += 1
+            for name, value in logs.items():
+                outcome.history[name].append(value)
+            if plan.verbose:
+                figures = " - ".join(f"{name}: {value:.4f}" for name, value in logs.items())
+                print(f"Epoch {done}/{plan.epochs} - {figures}")
+        if stop in watched:
+            outcome.watched[stop] = trainer.predict(plan.watch)
+        if plan.patience is None:
+            outcome.best_epoch = done
+        elif logs["val_loss"] < best_loss:
+            best_loss, best_weights, outcome.best_epoch = (
+                logs["val_loss"],
+                trainer.get_weights(),
+                done,
+            )
+        elif done - outcome.best_epoch >= plan.patience:
+            break
+        outcome.cut_short = not whole or (done < plan.epochs and _late(plan))
+        if outcome.cut_short or not math.isfinite(logs["loss"]):
+            break
+    trainer.finish(best_weights or trainer.get_weights())
+    return outcome
+
+
+def _late(plan: Plan) -> bool:
+    return plan.deadline is not None and time.monotonic() > plan.deadline
+
+
+def _train_in_pieces(trainer: Trainer, orders: Array, plan: Plan) -> tuple[list[Logs], bool]:
+    """The logs of each epoch, and whether all rows were seen. A deadline can end a long epoch."""
+    rows = orders.shape[1]
+    if plan.deadline is None or rows <= _ROWS_A_CALL:
+        return trainer.train(orders, plan.batch_size), True
+    length = math.ceil(_ROWS_A_CALL / plan.batch_size) * plan.batch_size
+    pieces, sizes = [], []
+    for start in range(0, rows, length):
+        pieces += trainer.train(orders[:, start : start + length], plan.batch_size)
+        sizes.append(min(length, rows - start))
+        if _late(plan):
+            break
+    logs = {name: float(np.average([p[name] for p in pieces], weights=sizes)) for name in pieces[0]}
+    return [logs], sum(sizes) == rows

@@ -1,0 +1,54 @@
+"""A network as a .keras file, opened without running anything that the file names."""
+
+import json
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import keras
+
+from bakeoff.errors import BadInput
+from bakeoff.models.neural.network import Network
+
+_HARMLESS = {
+    "Sequential",
+    "InputLayer",
+    "Dense",
+    "Dropout",
+    "PReLU",
+    "DTypePolicy",
+    "Zeros",
+    "__tuple__",
+}
+
+
+def save_network(network: Network, stem: Path) -> None:
+    network.to_keras().save(stem.with_suffix(".keras"))
+    own = {
+        one.activation.__name__: one.activation
+        for one in network.layers
+        if callable(one.activation)
+    }
+    if own:
+        stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(own))
+
+
+def load_network(stem: Path) -> Network:
+    """The caller has made sure of the user's trust, if a pickle lies beside the file."""
+    path, code = stem.with_suffix(".keras"), stem.with_suffix(".pkl")
+    own = pickle.loads(code.read_bytes()) if code.exists() else {}
+
+    def check(part: dict[str, Any]) -> dict[str, Any]:
+        foreign = part.get("module") and part["module"].partition(".")[0] != "keras"
+        if not own and (foreign or part.get("class_name", "Dense") not in _HARMLESS):
+            raise BadInput(f"{path} holds a {part.get('class_name')}, which bakeoff did not write")
+        return part
+
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read("config.json"), object_hook=check)
+    network = Network.from_keras(keras.saving.load_model(path, own, compile=False))
+    if network is None:
+        raise BadInput(f"{path} is not a network that bakeoff wrote")
+    return network

@@ -1,0 +1,188 @@
+"""Contenders made of a user's own scikit-learn estimator or Keras model function."""
+
+import inspect
+import pickle
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from bakeoff.arrays import Array, Matrix
+from bakeoff.errors import BadInput, describe, unknown
+from bakeoff.models.base import Contender, Encoding, Fitted, Job, Params, two_columns, watched_steps
+from bakeoff.models.user_code import UserCode
+
+_FIT_PARAMS = (
+    "epochs", "batch_size", "optimizer", "learning_rate", "loss", "shuffle", "early_stopping", "patience",
+)  # fmt: skip
+
+
+def _without_encoding(params: Params) -> Params:
+    return {key: value for key, value in params.items() if key not in Encoding.model_fields}
+
+
+class _Own(Contender):
+    def __init__(self, code: UserCode) -> None:
+        self.code = code
+
+    def identity(self) -> str:
+        return self.code.digest
+
+    def allowed(self) -> list[str]:
+        raise NotImplementedError
+
+    def check(self, params: Params, where: str) -> None:
+        own, allowed = _without_encoding(params), self.allowed()
+        super().check({key: params[key] for key in params.keys() - own.keys()}, where)
+        for key in own:
+            if key.partition("__")[0] not in allowed:
+                raise unknown("key", f"{where}.{key}", [*allowed, *Encoding.model_fields])
+
+    @staticmethod
+    def save(model: Any, stem: Path) -> None:
+        stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(model))
+
+    @staticmethod
+    def load(stem: Path) -> Any:
+        return pickle.loads(stem.with_suffix(".pkl").read_bytes())
+
+
+class OwnEstimator(_Own):
+    kind = "estimator"
+
+    def __init__(self, code: UserCode, passes: int | None) -> None:
+        super().__init__(code)
+        self.passes = passes
+        try:
+            self.allowed()
+        except Exception as error:  # a user's constructor may raise anything
+            raise BadInput(f"{code} is not a scikit-learn estimator: {describe(error)}") from None
+
+    def _new(self) -> Any:
+        from sklearn.base import clone
+
+        found = self.code.get()
+        return clone(found() if inspect.isclass(found) or inspect.isfunction(found) else found)
+
+    def allowed(self) -> list[str]:
+        return sorted({key.partition("__")[0] for key in self._new().get_params()})
+
+    def misfit(self, task: str, weighted: bool) -> str | None:
+        from sklearn.base import is_classifier, is_regressor
+
+        estimator = self._new()
+        if (is_classifier if task == "regression" else is_regressor)(estimator):
+            return f"{self.code} cannot do {'regression' if task == 'regression' else 'classification'}"
+        if weighted and _weight_argument(estimator) is None:
+            return f"{self.code} takes no row weights"
+        return None
+
+    def warm_up(self) -> None:
+        self._new()
+
+    def fit(self, params: Params, job: Job) -> Fitted:
+        from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+        from sklearn.utils import get_tags
+
+        estimator = self._new()
+        unset = {
+            key: job.seed
+            for key, value in estimator.get_params().items()
+            if key.endswith("random_state") and value is None
+        }
+        estimator.set_params(**unset | _without_encoding(params))
+        weights = {} if job.weight is None else {str(_weight_argument(estimator)): job.weight}
+        y = job.y[:, 0] if job.y.ndim == 2 and job.outputs == 1 else job.y
+        if y.ndim == 2 and not get_tags(estimator).target_tags.multi_output:
+            estimator = (
+                MultiOutputRegressor if job.task == "regression" else MultiOutputClassifier
+            )(estimator)
+        x = _as_accepted(estimator, job.x)
+        if not self.passes:
+            return Fitted(estimator.fit(x, y, **weights))
+        fitted = Fitted(estimator)
+        classes = {} if job.task == "regression" else {"classes": np.arange(job.outputs)}
+        for done in range(1, self.passes + 1):
+            estimator.partial_fit(x, y, **classes, **weights)
+            if job.watch is not None and done in watched_steps(self.passes, 48):
+                fitted.watched[done] = self.outputs(estimator, job.watch, job.task)
+            if job.is_late and done < self.passes:
+                fitted.cut_short = True
+                break
+        return fitted
+
+    @staticmethod
+    def outputs(model: Any, x: Matrix, task: str) -> Array:
+        x = _as_accepted(model, x)
+        if task != "regression" and hasattr(model, "predict_proba"):
+            chances = model.predict_proba(x)
+            if not isinstance(chances, list):
+                return np.asarray(chances)
+            pairs = zip(chances, model.classes_, strict=True)
+            return np.column_stack([label @ (classes == 1) for label, classes in pairs])
+        if task != "regression" and hasattr(model, "decision_function"):
+            # Uncalibrated, but in the right order, which is all that accuracy and AUC need.
+            scores = model.decision_function(x)
+            if task == "multiclass":
+                return np.asarray(softmax(scores, axis=1))
+            return two_columns(expit(scores)) if task == "binary" else np.asarray(expit(scores))
+        predicted = model.predict(x)
+        if task in ("binary", "multiclass"):
+            return np.eye(len(model.classes_))[predicted.astype(int)]
+        return np.reshape(predicted, (x.shape[0], -1))
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return (inner := _weight_argument(last)) and f"{name}__{inner}"
+    return (
+        "sample_weight" if "sample_weight" in inspect.signature(estimator.fit).parameters else None
+    )
+
+
+def _as_accepted(estimator: Any, x: Matrix) -> Matrix:
+    from sklearn.utils import get_tags
+
+    return x.toarray() if sparse.issparse(x) and not get_tags(estimator).input_tags.sparse else x
+
+
+class OwnKeras(_Own):
+    kind = "keras"
+
+    def allowed(self) -> list[str]:
+        if not inspect.isfunction(self.code.get()):
+            raise BadInput(
+                f"{self.code} is neither an estimator nor a function that builds a Keras model"
+            )
+        given_by_scikeras = ("meta", "compile_kwargs", "params")
+        own = [
+            name
+            for name in inspect.signature(self.code.get()).parameters
+            if name not in given_by_scikeras
+        ]
+        return list(dict.fromkeys([*own, *_FIT_PARAMS, "model", "fit"]))
+
+    def warm_up(self) -> None:
+        from bakeoff.models.neural import contenders
+
+        contenders.use_one_thread()
+
+    def fit(self, params: Params, job: Job) -> Fitted:
+        from bakeoff.models.neural import contenders
+
+        return contenders.fit_function(self.code.get(), _without_encoding(params), job)
+
+    def for_refit(self, params: Params, length: float | None, growth: float) -> Params:
+        return (
+            params
+            if length is None
+            else params | {"early_stopping": False, "epochs": round(length)}
+        )
+
+    @staticmethod
+    def outputs(model: Any, x: Matrix, task: str) -> Array:
+        return np.asarray(model.outputs(x, task))

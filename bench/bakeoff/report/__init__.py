@@ -1,0 +1,1 @@
+"""The pages and figures, drawn from a run folder alone."""

@@ -1,0 +1,195 @@
+"""A finished run, opened from its folder."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from bakeoff.data.cells import Style
+from bakeoff.data.columns import Column
+from bakeoff.data.dataset import style_of
+from bakeoff.data.features import Features, Schema, matrix_features
+from bakeoff.data.files import Table, read_table
+from bakeoff.data.targets import Target
+from bakeoff.errors import BadInput, describe, unknown
+from bakeoff.judge.verdict import format_score
+from bakeoff.models.exported import ExportedModel
+from bakeoff.runs.csv_text import read_csv
+from bakeoff.runs.folder import FACTS, STATE, read_json
+from bakeoff.runs.labels import prediction_columns
+from bakeoff.study import Reading, validated
+
+ALL_ROWS = ".all-rows"
+
+
+class Run:
+    """Opening a run reads only data. A model that holds its author's code needs `trust=True`."""
+
+    def __init__(self, path: str | Path, trust: bool = False, was_rerun: bool = True) -> None:
+        self.path, self.trust = Path(path).absolute(), trust
+        facts = read_json(self.path / FACTS)
+        if facts is None:
+            unfinished = read_json(self.path / STATE)
+            raise BadInput(
+                f"{path} has not finished; its command carries it on"
+                if unfinished
+                else f"{path} is not a run folder"
+            )
+        self.facts = facts
+        self.was_rerun = was_rerun
+        self._models: dict[str, ExportedModel] = {}
+
+    @property
+    def verdict(self) -> str:
+        return str(self.facts["verdict"])
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self._table("summary.csv", "study")
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return self._table("trials.csv")
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return self._table("comparisons.csv", "model_a", "model_b", "verdict")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        target, worded = self.target, []
+        for name, labels in zip(target.names, target.classes, strict=False):
+            if any(isinstance(one, str) for one in labels):
+                worded += [
+                    one + f"_{name}" * (len(target.names) > 1) for one in ("truth", "prediction")
+                ]
+        return self._table("predictions.csv", "group", *worded)
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        """What the report's figures are drawn from."""
+        return dict(json.loads((self.path / "details.json").read_text(encoding="utf-8")))
+
+    def _table(self, name: str, *text: str) -> pd.DataFrame:
+        try:
+            return read_csv(self.path / name, ("model", "error", *text))
+        except (OSError, ValueError) as error:
+            raise BadInput(f"{self.path / name} is damaged: {describe(error)}") from None
+
+    @cached_property
+    def target(self) -> Target:
+        stored = self.facts["target"]
+        return Target(stored["task"], tuple(stored["names"]), tuple(map(tuple, stored["classes"])))
+
+    @cached_property
+    def schema(self) -> Schema:
+        stored = self.facts["schema"]
+        columns = tuple(Column(**one) for one in stored["columns"])
+        return Schema(
+            columns, Style(**stored["style"]), stored["has_header"], stored["matrix_width"]
+        )
+
+    @property
+    def best(self) -> str:
+        """The model that was best on validation rows."""
+        if self.facts["best"] is None:
+            raise BadInput(f"{self.path} has no model: all of them failed")
+        return str(self.facts["best"])
+
+    def predict(
+        self, rows: Any, model: str | None = None, keep: str | int | Sequence[str | int] = (),
+        all_rows: bool = False, **reading: Any,
+    ) -> pd.DataFrame:  # fmt: skip
+        """Predictions for raw rows: a file, a frame, an array or a sparse matrix.
+
+        The columns are those in `keep`, then `prediction`, then `proba_<label>` for each class.
+        `all_rows` takes the unscored refit that a study with `refit_all` has.
+        """
+        features, table = self._read(rows, validated(Reading, reading))
+        kept = {}
+        for column in [keep] if isinstance(keep, str | int) else keep:
+            if table is None:
+                raise BadInput("a sparse matrix has no columns to keep")
+            name = table.find(column, "column to keep")
+            kept[name] = table.frame[name].array
+        exported = self._model(model or self.best, all_rows)
+        columns = prediction_columns(self.target, exported.predict(features), exported.threshold)
+        kept = {
+            f"input_{name}" if name in columns else name: values for name, values in kept.items()
+        }
+        return pd.DataFrame(
+            kept | columns, index=rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
+        )
+
+    def _read(self, rows: Any, reading: Reading) -> tuple[Features, Table | None]:
+        schema = self.schema
+        if schema.matrix_width is not None:
+            if getattr(rows, "shape", ())[1:] != (schema.matrix_width,):
+                raise BadInput(
+                    f"this run learned from a matrix, and predicts from one of {schema.matrix_width} columns, in Python"
+                )
+            return matrix_features(rows), None
+        if not schema.has_header and reading.header is None:
+            reading = reading.model_copy(update={"header": False})
+        names = [column.name for column in schema.columns]
+        table = schema.align(
+            read_table(rows.toarray() if sparse.issparse(rows) else rows, reading, names)
+        )
+        return schema.features(table.frame, style_of(table, reading, schema.style), new=True), table
+
+    def _model(self, name: str, all_rows: bool) -> ExportedModel:
+        fitted = self.summary.dropna(subset="score")["model"].tolist()
+        if name not in fitted:
+            raise unknown("model", name, fitted)
+        if all_rows and not self.facts["study"]["refit_all"]:
+            raise BadInput("this run has no refit on all rows; its study needs refit_all = true")
+        name += ALL_ROWS * all_rows
+        if name not in self._models:
+            try:
+                self._models[name] = ExportedModel.load(self.path / "models" / name, self.trust)
+            except BadInput:
+                raise
+            except Exception as error:  # each library has errors of its own for a broken file
+                raise BadInput(f"the model {name!r} cannot be opened: {describe(error)}") from None
+        return self._models[name]
+
+    def leaderboard(self) -> pd.DataFrame:
+        """The summary as text for people, the best test score first."""
+        summary = self.summary
+        metric, rising = summary["metric"].iloc[0], not summary["higher_is_better"].iloc[0]
+
+        def line(row: Any) -> dict[str, str]:
+            score, low, high, validation = (
+                format_score(metric, row[key])
+                for key in ("score", "ci_low", "ci_high", "validation_score")
+            )
+            return {
+                "model": row["model"] + " *" * bool(row["best"]),
+                metric.replace("_", " "): "failed" if pd.isna(row["score"]) else score,
+                "95% interval": "-"
+                if low == "-" or not self.facts["held_out"]
+                else f"{low} to {high}",
+                "validation": validation,
+                "trials": str(row["trials"]),
+                "members": str(row["members"]),
+                "search": f"{row['search_seconds']:.1f} s",
+                "fit": f"{row['fit_seconds']:.1f} s",
+            }
+
+        return pd.DataFrame(
+            map(
+                line,
+                summary.sort_values("score", ascending=rising, kind="stable").to_dict("records"),
+            )
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n{self.leaderboard().to_string(index=False)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.verdict)}</p>{self.leaderboard().to_html(index=False)}"

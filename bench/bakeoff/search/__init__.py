@@ -1,0 +1,1 @@
+"""Searching one contender: its space, trials, workers, storage and final fit."""

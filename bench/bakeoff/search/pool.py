@@ -1,0 +1,181 @@
+"""Hands jobs to workers, one each at a time, and keeps them supplied with the data."""
+
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Hashable
+from concurrent import futures
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from bakeoff.errors import RunFailed, describe
+from bakeoff.models.base import Contender
+from bakeoff.search import worker as in_worker
+from bakeoff.search.worker import Material
+
+_POLL_SECONDS = 0.1
+_TRIES = 3
+_WAIT_FOR_WORKERS = 120
+
+
+class WorkerLost(Exception):
+    """A machine went away, which says nothing about the job that it had."""
+
+
+def failure_reason(error: BaseException) -> str:
+    crashed = isinstance(error, WorkerLost | futures.BrokenExecutor)
+    return "the worker crashed or ran out of memory" if crashed else describe(error)
+
+
+class Worker(Protocol):
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> futures.Future[Any]: ...
+
+    def submit_large(
+        self, function: Callable[..., Any], *arguments: Any
+    ) -> futures.Future[Any]: ...
+
+    def stop(self) -> None:
+        """Ends the process, whatever it is doing. Another may take its place."""
+
+
+class Cluster(Protocol):
+    size: int
+
+    def workers(self) -> list[Worker]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Job:
+    tag: Hashable
+    """None for a job that prepares its worker."""
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    future: "futures.Future[Any] | None" = None
+    tries: int = 0
+
+
+class Pool:
+    """A job is called as `function(run, *arguments)`, where `run` names the installed material."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster, self.size, self._run = cluster, cluster.size, uuid.uuid4().hex
+        self._needs: list[tuple[Callable[..., Any], Any]] = []
+        self._has: dict[Worker, list[Any]] = {}
+        self._busy: dict[Worker, _Job] = {}
+        self._waiting: deque[_Job] = deque()
+        self._failed_starts, self._last_seen = 0, time.monotonic()
+
+    def prepare(self, material: Material, contender: Contender) -> None:
+        """Returns once every worker has the data and the contender's libraries."""
+        self._needs, self._failed_starts = [(in_worker.install, material), (_warm_up, contender)], 0
+        self._dispatch()
+        while self._busy or not self._idle():
+            self.collect()
+
+    @property
+    def free(self) -> int:
+        return len(self._idle()) - len(self._waiting)
+
+    def submit(self, tag: Hashable, function: Callable[..., Any], *arguments: Any) -> None:
+        self._waiting.append(_Job(tag, function, arguments))
+        self._dispatch()
+
+    def abandon(self, tag: Hashable) -> None:
+        self._waiting = deque(job for job in self._waiting if job.tag != tag)
+        for worker, job in list(self._busy.items()):
+            if job.tag == tag:
+                self._drop(worker)
+
+    def collect(self) -> list[tuple[Any, Any]]:
+        """Waits briefly; then the tag of each ended job with its result, or the exception that ended it."""
+        self._dispatch()
+        pending = [job.future for job in self._busy.values() if job.future]
+        if pending:
+            futures.wait(pending, _POLL_SECONDS, futures.FIRST_COMPLETED)
+        else:
+            time.sleep(_POLL_SECONDS)
+        ended = []
+        for worker, job in list(self._busy.items()):
+            if job.future is None or not job.future.done():
+                continue
+            error = job.future.exception()
+            if isinstance(error, WorkerLost | futures.BrokenExecutor) or (
+                error and job.tag is None
+            ):
+                self._drop(worker)
+            else:
+                del self._busy[worker]
+            if job.tag is None:
+                self._failed_starts = self._failed_starts + 1 if error else self._failed_starts
+                if error and self._failed_starts >= _TRIES * self.size:
+                    raise RunFailed(f"the workers cannot start: {describe(error)}")
+            elif isinstance(error, WorkerLost) and job.tries < _TRIES:
+                self._waiting.append(job)
+            else:
+                ended.append((job.tag, error or job.future.result()))
+        self._dispatch()
+        return ended
+
+    def call(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One job's result. Raises RunFailed if it fails or takes longer than `seconds`."""
+        due = time.monotonic() + seconds
+        self.submit("call", function, *arguments)
+        while not (ended := self.collect()):
+            if time.monotonic() > due:
+                self.abandon("call")
+                raise RunFailed(f"timed out after {seconds:g} s")
+        ((_, result),) = ended
+        if isinstance(result, BaseException):
+            raise RunFailed(failure_reason(result))
+        return result
+
+    def close(self) -> None:
+        for worker in list(self._busy):
+            self._drop(worker)
+        for worker in self._has:
+            worker.submit(in_worker.install, self._run, None)
+
+    def _drop(self, worker: Worker) -> None:
+        del self._busy[worker]
+        self._has.pop(worker, None)
+        worker.stop()
+
+    def _lacks(self, worker: Worker) -> list[tuple[Callable[..., Any], Any]]:
+        has = self._has[worker]
+        return [need for need in self._needs if not any(need[1] is one for one in has)]
+
+    def _idle(self) -> list[Worker]:
+        ready = [
+            worker for worker in self._has if worker not in self._busy and not self._lacks(worker)
+        ]
+        return ready[: self.size - sum(job.tag is not None for job in self._busy.values())]
+
+    def _dispatch(self) -> None:
+        present = self.cluster.workers()
+        self._has = {worker: self._has.get(worker, []) for worker in present}
+        self._last_seen = time.monotonic() if present else self._last_seen
+        if time.monotonic() - self._last_seen > _WAIT_FOR_WORKERS:
+            raise RunFailed(
+                f"no worker for {_WAIT_FOR_WORKERS} seconds; with workers back, the same command carries on"
+            )
+        for worker in present:
+            if worker not in self._busy and (lacking := self._lacks(worker)):
+                function, thing = lacking[0]
+                self._has[worker] = [
+                    one for one in self._has[worker] if any(one is need for _, need in self._needs)
+                ] + [thing]
+                self._busy[worker] = _Job(
+                    None, function, (), worker.submit_large(function, self._run, thing)
+                )
+        for worker in self._idle()[: len(self._waiting)]:
+            job = self._busy[worker] = self._waiting.popleft()
+            job.future, job.tries = (
+                worker.submit(job.function, self._run, *job.arguments),
+                job.tries + 1,
+            )
+
+
+def _warm_up(run: str, contender: Contender) -> None:
+    in_worker.warm_up(contender)

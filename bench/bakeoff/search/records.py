@@ -1,0 +1,35 @@
+"""What is known of a trial, as the coordinator, the storage and the reports share it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bakeoff.models.base import Params
+
+CUT_SHORT = "cut short by the budget"
+
+
+@dataclass
+class Trial:
+    number: int
+    point: Params
+    state: Literal["running", "complete", "pruned", "failed"] = "running"
+    value: float | None = None
+    steps: dict[int, float] = field(default_factory=dict)
+    """The score so far after each fold, counted from 1. Step 0 is the screening sample."""
+    seconds: float = 0.0
+    error: str = ""
+    loss: float | None = None
+    """A smooth loss, which breaks ties."""
+    fit_seconds: float = 0.0
+    """Of one fold."""
+    length: float | None = None
+    threshold: float = 0.5
+    ended_at: float = 0.0
+    """Seconds into the search."""
+
+
+def ranked(trials: Iterable[Trial], sign: int) -> list[Trial]:
+    """The whole trials, the best first."""
+    whole = [trial for trial in trials if trial.state == "complete"]
+    return sorted(whole, key=lambda trial: (-sign * (trial.value or 0), trial.loss, trial.number))

@@ -1,0 +1,38 @@
+"""The validation outputs of the best trials, kept on disk so that a resumed run has them too."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+
+from bakeoff.arrays import Array
+from bakeoff.atomic import write_atomically
+from bakeoff.models.base import Curves
+from bakeoff.search.records import Trial, ranked
+
+SIZE = 8
+
+
+class Shortlist:
+    def __init__(self, folder: Path, sign: int) -> None:
+        self.folder, self.sign = folder, sign
+
+    def best(self, trials: list[Trial]) -> list[Trial]:
+        return ranked(trials, self.sign)[:SIZE]
+
+    def _path(self, trial: Trial) -> Path:
+        return self.folder / f"trial-{trial.number}.npz"
+
+    def add(self, trial: Trial, outputs: Array, curves: Curves) -> None:
+        packed = io.BytesIO()
+        np.savez(packed, outputs=outputs, curves=json.dumps(curves))
+        write_atomically(self._path(trial), packed.getvalue())
+
+    def keep_only(self, trials: list[Trial]) -> None:
+        for path in set(self.folder.glob("trial-*.npz")) - set(map(self._path, trials)):
+            path.unlink()
+
+    def read(self, trial: Trial) -> tuple[Array, Curves]:
+        with np.load(self._path(trial)) as stored:
+            return stored["outputs"], json.loads(stored["curves"].item())

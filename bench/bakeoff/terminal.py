@@ -1,0 +1,121 @@
+"""What people see in a terminal. Results go to stdout, progress to stderr."""
+
+import re
+import textwrap
+from collections import defaultdict
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from bakeoff.data.columns import USED_KINDS
+from bakeoff.data.features import Schema
+from bakeoff.judge.verdict import format_score
+from bakeoff.listener import Listener
+from bakeoff.metrics import Metric
+from bakeoff.runs.remarks import remarks
+from bakeoff.runs.run import Run
+from bakeoff.text import printable
+
+_NAMES_SHOWN = 40
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    # A file has no width, and nothing should be cut to fit one.
+    made.width = made.width if made.is_terminal else 1_000
+    return made
+
+
+def show_table(frame: pd.DataFrame) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for at, name in enumerate(frame.columns):
+        table.add_column(printable(name), justify="right" if at else "left", overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(
+            *(
+                "-"
+                if pd.isna(cell)
+                else f"{cell:.5g}"
+                if isinstance(cell, float)
+                else printable(cell)
+                for cell in row
+            )
+        )
+    console().print(table)
+
+
+def show_run(run: Run) -> None:
+    out = console()
+    out.print(printable(run.verdict), style="bold", end="\n\n")
+    show_table(run.leaderboard())
+    out.print()
+    for remark in remarks(run):
+        out.print(printable(remark))
+
+
+class TerminalListener(Listener):
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        self._bar: Progress | None = None
+
+    def data(self, schema: Schema, notes: list[str]) -> None:
+        by_kind = defaultdict(list)
+        for column in schema.columns:
+            kind = column.kind if column.kind in USED_KINDS else f"{column.kind} (no input)"
+            by_kind[kind].append(column.name + f" ({column.detail})" * bool(column.detail))
+        for note in notes:
+            self._console.print(printable(note))
+        for kind, names in by_kind.items():
+            # A cell that could not be read must not hide behind "and more".
+            shown = names[:_NAMES_SHOWN] + [
+                name for name in names[_NAMES_SHOWN:] if re.search(r"\d unreadable", name)
+            ]
+            more = f" and {len(names) - len(shown)} more" * (len(names) > len(shown))
+            line = printable(f"{kind}: {', '.join(shown)}{more}")
+            self._console.print(
+                textwrap.fill(
+                    line,
+                    min(self._console.width, 100),
+                    initial_indent="  ",
+                    subsequent_indent="    ",
+                )
+            )
+
+    def begin(self, name: str, metric: Metric) -> None:
+        self._name, self._metric = name, metric
+        columns = (
+            TextColumn(name, markup=False),
+            BarColumn(20),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
+        self._bar = Progress(
+            *columns,
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=1.0001)
+        self._bar.start()
+
+    def progress(self, share: float, trials: int, best: float | None) -> None:
+        if self._bar:
+            said = f"{trials} trials, best on validation {format_score(self._metric.name, best)}"
+            self._bar.update(self._task, completed=min(share, 1), description=said)
+
+    def stage(self, text: str) -> None:
+        if self._bar:
+            self._bar.update(self._task, description=text)
+
+    def end(self, text: str) -> None:
+        self.close()
+        self._console.print(printable(f"{self._name}: {text}"))
+
+    def close(self) -> None:
+        if self._bar and not self._bar.disable:
+            self._bar.stop()
+        self._bar = None

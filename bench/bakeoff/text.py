@@ -1,0 +1,10 @@
+"""A user's text, made safe to print."""
+
+import re
+
+
+def printable(value: object) -> str:
+    """Control characters are spelled out, so that data cannot move the cursor or change colours."""
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u202a-\u202e]", lambda found: ascii(found[0])[1:-1], str(value)
+    )

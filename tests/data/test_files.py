@@ -1,0 +1,172 @@
+"""A file as people save it gives the same rows as a clean one, or a message that names the cause."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import churn_table, load
+
+from bakeoff import BadInput
+
+TABLE = churn_table(60)
+CLEAN = TABLE.to_csv(index=False)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def dated(spelling):
+    return TABLE.assign(joined=pd.to_datetime(TABLE["joined"]).dt.strftime(spelling)).to_csv(
+        index=False
+    )
+
+
+def charged(spelling):
+    return TABLE.assign(charge=TABLE["charge"].map(spelling, na_action="ignore")).to_csv(
+        index=False
+    )
+
+
+def saved(content, name="rows.csv"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+VARIANTS = {
+    "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 7),
+    "title": "Customers, 2024\nExported today\n\n" + CLEAN,
+    "padded title": "Customers,,,,,,\n,,,,,,\n" + CLEAN,
+    "excel's sep line": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
+    "no header": BODY,
+    "no header, decimal commas": TABLE.to_csv(index=False, header=False, sep=";", decimal=","),
+    "empty rows": CLEAN.replace("\n", "\n\n", 5) + ",,,,,,\n   \n",
+    "padded cells": CLEAN.replace(",", " , "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "repeated header": CLEAN + HEADER + "\n",
+    "other case": CLEAN.replace("basic", "BASIC", 9).replace("Yes", "yes", 3),
+    "day first": dated("%d/%m/%Y"),
+    "month first": dated("%m/%d/%y"),
+    "dotted dates": dated("%d.%m.%Y"),
+    "month names": dated("%b %d, %Y"),
+    "timestamps": dated("%Y-%m-%dT00:00:00Z"),
+    "currency": charged("${:,.2f}".format),
+    "european thousands": charged(lambda one: f"{one:,.2f} €".translate(str.maketrans(",.", ".,"))),
+    **{
+        f"missing as {mark}": TABLE.to_csv(index=False, na_rep=mark)
+        for mark in ("NA", "?", "#N/A", "null", "-")
+    },
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_give_the_rows_of_the_frame(variant):
+    assert (
+        load(saved(VARIANTS[variant]), target=6).fingerprint()
+        == load(TABLE, target="churn").fingerprint()
+    )
+
+
+def test_other_formats_give_the_same_rows():
+    TABLE.to_parquet("rows.parquet")
+    TABLE.assign(joined=pd.to_datetime(TABLE["joined"])).to_excel(
+        "rows.xlsx", index=False, startrow=2, startcol=1
+    )
+    files = ["rows.parquet", "rows.xlsx", saved(gzip.compress(CLEAN.encode()), "rows.csv.gz")]
+    assert {load(file, target="churn").fingerprint() for file in files} == {
+        load(TABLE, target="churn").fingerprint()
+    }
+
+
+def test_the_values_are_the_right_ones():
+    dataset = load(saved(VARIANTS["european thousands"]), target="churn")
+    kinds = [column.kind for column in dataset.schema.columns]
+    assert kinds == ["id", "number", "number", "category", "boolean", "date", "target"]
+    np.testing.assert_array_equal(dataset.rows.features.numbers[:, 1], TABLE["charge"])
+    assert (
+        dataset.rows.features.numbers[0, 3]
+        == (pd.Timestamp(TABLE["joined"][0]) - pd.Timestamp(0)).days
+    )
+
+
+def column_file(values, separator=","):
+    return pd.DataFrame({"x": values * 10, "y": ["a", "b"] * 10}).to_csv(index=False, sep=separator)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "flag", "first"),
+    [
+        (column_file(["01/02/2024", "03/04/2024"]), "--day-first", {"day_first": True}, 19_754),
+        (column_file(["1.234", "2.500"], ";"), "--decimal", {"decimal": ","}, 1_234),
+        (column_file(["1,234", "2,500"]), "--decimal", {"decimal": ","}, 1.234),
+        (
+            column_file(["5", "6"]).replace("a", "é").encode("cp1252"),
+            "--encoding",
+            {"encoding": "cp1252"},
+            5,
+        ),
+        (column_file(["5", "6"]).encode("utf-16"), "--encoding", {"encoding": "utf-16"}, 5),
+    ],
+)
+def test_an_ambiguous_file_names_the_flag_that_settles_it(content, message, flag, first):
+    with pytest.raises(BadInput, match=message):
+        load(saved(content), target="y")
+    assert load("rows.csv", target="y", **flag).rows.features.numbers[0, 0] == first
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "empty"),
+        (CLEAN + "a,b\n" + BODY, "ragged: row 62 has 2 cells"),
+        (CLEAN + "1,2,3,4,5,6,7,8\n", "ragged: row 62 has 8 cells"),
+        (CLEAN.replace(",No\n", ',"No\n', 1), "quotation mark"),
+        (bytes(range(256)) * 9, "not utf-8 text"),
+        (CLEAN.replace("age", "plan"), "two columns are named 'plan'"),
+        (TABLE.assign(age=np.inf).to_csv(), "'age' holds an infinite"),
+        (TABLE.assign(churn="No").to_csv(), "only one class"),
+        (TABLE.head(6).to_csv(), "too few rows"),
+        (CLEAN.replace("churn", "churned"), "Did you mean 'churned'"),
+        (TABLE[["id", "churn"]].assign(same=1).to_csv(index=False), "no column is left"),
+        (TABLE.assign(churn=TABLE["id"]).to_csv(), "60 classes in 60 rows"),
+        (TABLE.assign(age=["1,5", "2.5"] * 30).to_csv(), "mixes decimal marks"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_files_get_one_line(content, message):
+    with pytest.raises(BadInput, match=message) as raised:
+        load(saved(content), target="churn")
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.parquet", "rows.csv.gz", "rows.zip"])
+def test_a_file_that_is_not_what_its_name_says(name):
+    with pytest.raises(BadInput, match="cannot be read"):
+        load(saved(CLEAN, name), target="churn")
+
+
+def test_none_and_na_are_classes_and_blanks_are_dropped():
+    dataset = load(
+        saved(TABLE.assign(churn=["None", "NA", "007", ""] * 15).to_csv(index=False)),
+        target="churn",
+    )
+    assert dataset.target.classes == (("007", "NA", "None"),)
+    assert dataset.numbering[:4].tolist() == [0, 1, 2, 4]
+    assert dataset.notes == ["Dropped 15 rows without a target."]
+
+
+def test_a_text_file_without_a_header_keeps_its_first_row():
+    lines = [f"{label},message number {at} here" for at, label in enumerate(["ham", "spam"] * 15)]
+    assert len(load(saved("\n".join(lines)), target=0).rows) == 30
+    assert len(load(saved("\n".join(["kind,text", *lines])), target=0).rows) == 30
+
+
+def test_a_name_wins_over_a_position_and_a_study_overrides_a_type():
+    dataset = load(
+        TABLE.rename(columns={"churn": "1"}), target="1", types={"age": "category", "id": "text"}
+    )
+    assert dataset.target.classes == (("No", "Yes"),)
+    assert [column.kind for column in dataset.schema.columns[:2]] == ["text", "category"]

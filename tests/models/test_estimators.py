@@ -1,0 +1,122 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from bakeoff import KerasClassifier, KerasMLPClassifier, KerasMLPRegressor, KerasRegressor
+from bakeoff.models.neural.network import keras
+from bakeoff.models.perceptron import PerceptronSettings
+
+X, NUMBERS = load_iris(return_X_y=True)
+NAMES = np.array(["setosa", "versicolor", "virginica"])[NUMBERS]
+QUICK = {"epochs": 20, "batch_size": 64, "random_state": 0, "verbose": 0}
+
+
+def classifier(meta):
+    labels = meta["target_type_"] == "multilabel-indicator"
+    last = keras.layers.Dense(meta["n_classes_"], "sigmoid" if labels else "softmax")
+    model = keras.Sequential([keras.Input(meta["X_shape_"][1:]), last])
+    model.compile(
+        keras.optimizers.Adam(0.1),
+        "binary_crossentropy" if labels else "sparse_categorical_crossentropy",
+    )
+    return model
+
+
+def regressor(meta):
+    model = keras.Sequential(
+        [keras.Input(meta["X_shape_"][1:]), keras.layers.Dense(meta["n_outputs_"])]
+    )
+    model.compile(keras.optimizers.Adam(0.1), "mse")
+    return model
+
+
+def exceptions(estimator):
+    reason = "a repeated row and a doubled weight fall into different batches"
+    return {
+        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(
+    [
+        KerasMLPClassifier(depth=1, learning_rate=0.05, **QUICK),
+        KerasMLPRegressor(depth=1, learning_rate=0.05, **QUICK),
+        KerasClassifier(classifier, **QUICK),
+        KerasRegressor(regressor, **QUICK),
+    ],
+    expected_failed_checks=exceptions,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_folds_are_stratified_and_probability_scorers_work():
+    assert is_classifier(KerasClassifier(classifier))
+    assert is_regressor(KerasRegressor(regressor))
+    # Iris is sorted by class, so unstratified thirds would score about 0.
+    pipeline = make_pipeline(StandardScaler(), KerasClassifier(classifier, **QUICK))
+    assert cross_val_score(pipeline, X, NAMES, cv=3, scoring="roc_auc_ovr").min() > 0.9
+
+
+@pytest.mark.slow
+def test_grid_search_gives_the_same_in_two_processes():
+    grid = {
+        "activation": ["relu", "tanh"],
+        "depth": [1, 2],
+        "optimizer": ["adam"],
+        "dropout": [0.1],
+    }
+    model = KerasMLPClassifier(learning_rate=0.02, **QUICK)
+    one, two = (
+        GridSearchCV(model, grid, cv=3, n_jobs=jobs, scoring="neg_log_loss").fit(X, NAMES)
+        for jobs in (1, 2)
+    )
+    np.testing.assert_allclose(
+        one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"], rtol=1e-3
+    )
+    assert two.best_estimator_.score(X, NAMES) > 0.9
+
+
+def test_model_is_a_real_keras_model_that_survives_pickling():
+    fitted = KerasMLPClassifier(**QUICK).fit(X.astype(np.float32), NAMES)
+    expected = fitted.predict_proba(X)  # float64 after float32
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected)
+    np.testing.assert_allclose(fitted.model_.predict(X, verbose=0), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected, atol=1e-6
+    )
+    fitted.model_.set_weights([0 * one for one in fitted.model_.get_weights()])
+    np.testing.assert_allclose(fitted.predict_proba(X[:1]), [[1 / 3] * 3], atol=1e-6)
+    assert not hasattr(clone(fitted), "model_")
+
+
+def test_validation_labels_are_encoded_and_one_row_stays_a_row():
+    fitted = KerasClassifier(classifier, **QUICK).fit(
+        X, NAMES, validation_data=(X[::5], NAMES[::5])
+    )
+    assert fitted.history_["val_loss"][-1] < 0.7
+    assert fitted.predict_proba(X[:1]).shape == (1, 3)
+
+
+def test_random_state_objects_are_not_all_seed_zero():
+    fits = [
+        KerasMLPRegressor(epochs=1, random_state=np.random.RandomState(seed))
+        .fit(X, NUMBERS)
+        .predict(X)
+        for seed in (1, 1, 2)
+    ]
+    assert (fits[0] == fits[1]).all()
+    assert (fits[0] != fits[2]).any()
+
+
+def test_a_grid_in_a_study_has_the_estimators_defaults():
+    ours, theirs = dict(PerceptronSettings()), KerasMLPClassifier().get_params()
+    assert ours.keys() - theirs.keys() == {"scaling", "bins", "weighting"}
+    assert all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())

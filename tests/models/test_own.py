@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import churn_table, cli, compare
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+import bakeoff
+
+STUDY = """
+trials = 2
+[data]
+path = "rows.csv"
+target = "churn"
+[split]
+folds = 2
+[models.trees]
+estimator = "bakeoff.examples:extra_trees"
+params = { n_estimators = 10, max_features = { low = 0.3, high = 1.0 } }
+[models.residual]
+keras = "bakeoff.examples:residual_network"
+params = { units = [8, 16], blocks = 1, epochs = 20, learning_rate = 0.02 }
+[models.mine]
+estimator = "my_models:Mine"
+[models.wavy]
+kind = "mlp"
+search = "none"
+params = { activation = "my_models:wavy", learning_rate = 0.02, depth = 1 }
+"""
+MODULE = """
+from sklearn.naive_bayes import GaussianNB
+class Mine(GaussianNB):
+    pass
+def wavy(x):
+    import keras
+    return keras.ops.sin(x)
+"""
+
+
+def test_own_models_need_trust_but_not_their_source():
+    Path("study").mkdir()
+    churn_table().to_csv("study/rows.csv", index=False)
+    Path("study/own.toml").write_text(STUDY)
+    Path("study/my_models.py").write_text(MODULE)
+    run = bakeoff.run("study/own.toml", out="run", report=False, quiet=True, workers=2)
+    assert (run.summary["score"] > 0.7).all(), run.summary["error"].tolist()
+    Path("study/my_models.py").unlink()
+    for name in run.summary["model"]:
+        with pytest.raises(bakeoff.BadInput, match="--trust"):
+            bakeoff.load("run").predict("study/rows.csv", name)
+        stored = run.predictions.query("model == @name")
+        again = bakeoff.load("run", trust=True).predict("study/rows.csv", name).iloc[stored["row"]]
+        np.testing.assert_allclose(again["proba_Yes"], stored["proba_Yes"], atol=1e-5)
+    assert (
+        cli("predict", "run", "study/rows.csv", "--model", "mine", "--trust").stdout.count("\n")
+        == 301
+    )
+
+
+def test_estimator_objects_with_and_without_probabilities():
+    models = {
+        "svm": LinearSVC(),
+        "near": {"estimator": KNeighborsClassifier(), "params": {"n_neighbors": [5, 15]}},
+    }
+    run = compare(churn_table(), target="churn", models=models, trials=5, metric="roc_auc")
+    assert run.summary["trials"].tolist() == [1, 2]
+    assert (run.summary["score"] > 0.8).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"estimator": "nowhere:Model"}, "cannot be imported"),
+        ({"estimator": RandomForestRegressor()}, "cannot do classification"),
+        (
+            {"estimator": LinearSVC(), "params": {"penalti": "l2"}},
+            "models.own.params.penalti.*penalty",
+        ),
+    ],
+)
+def test_a_wrong_model_is_refused_before_training(model, message):
+    with pytest.raises(bakeoff.BadInput, match=message):
+        compare(churn_table(), target="churn", models={"own": model})
+    assert not Path("results").exists()

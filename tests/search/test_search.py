@@ -1,0 +1,183 @@
+import time
+from itertools import product
+
+import numpy as np
+import psutil
+import pytest
+from faulty import Faulty
+from helpers import assert_same_results, churn_table, compare, load
+from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from bakeoff.data.splits import make_split
+from bakeoff.machine import OtherWork
+from bakeoff.processes import LocalCluster, default_workers
+from bakeoff.study import SplitSpec
+
+ROWS = churn_table(150)
+FREE_C = {"C": {"low": 1e-4, "high": 10.0, "log": True}}
+
+
+def test_the_clock_steers_nothing_under_trials():
+    class Jittery(Faulty):
+        def fit(self, X, y):
+            time.sleep(np.random.default_rng().random() * 0.03)
+            return super().fit(X, y)
+
+    models = {"own": {"estimator": Jittery(), "params": FREE_C}}
+    one, other, reseeded = (
+        compare(
+            ROWS,
+            target="churn",
+            models=models,
+            trials=20,
+            metric="log_loss",
+            out=str(at),
+            seed=at // 2,
+        )
+        for at in range(3)
+    )
+    assert_same_results(one, other)
+    assert set(one.trials["state"]) == {"complete", "pruned"}
+    assert one.trials["C"].is_unique
+    assert not set(one.trials["C"][1:]) & set(reseeded.trials["C"])
+
+
+def test_a_study_fixes_values_and_narrows_ranges():
+    params = {
+        "max_depth": {"low": 2, "high": 3},
+        "subsample": 0.9,
+        "n_estimators": [3, 5],
+        "reg_lambda": {"low": 1, "high": 2},
+    }
+    trials = compare(
+        ROWS, target="churn", models={"xgboost": {"search": "random", "params": params}}, trials=8
+    ).trials
+    assert (set(trials["max_depth"]), set(trials["subsample"]), set(trials["n_estimators"])) == (
+        {2, 3},
+        {0.9},
+        {3, 5},
+    )
+    assert trials["reg_lambda"].between(1, 2).all()
+    assert trials["reg_lambda"].nunique() > 4
+
+
+@pytest.mark.parametrize("search", ["grid", "tpe", "random"])
+def test_a_small_space_is_tried_once_and_scored_as_scikit_learn_would(search):
+    frame = ROWS[["age", "charge", "churn"]].dropna()
+    params = {"n_neighbors": [5, 15, 25], "p": [1, 2]}
+    run = compare(
+        frame,
+        target="churn",
+        models={"near": {"estimator": KNeighborsClassifier(), "search": search, "params": params}},
+        budget=30,
+        metric="log_loss",
+    )
+    assert sorted(zip(run.trials["n_neighbors"], run.trials["p"], strict=True)) == list(
+        product(*params.values())
+    )
+    split = make_split(load(frame, target="churn"), SplitSpec(), 0)
+    train, folds = frame.iloc[split.train], [(fold.train, fold.valid) for fold in split.folds]
+    for trial in run.trials.query("state == 'complete'").itertuples():
+        model = make_pipeline(StandardScaler(), KNeighborsClassifier(trial.n_neighbors, p=trial.p))
+        chances = cross_val_predict(
+            model, train[["age", "charge"]], train["churn"], cv=folds, method="predict_proba"
+        )
+        assert trial.value == pytest.approx(log_loss(train["churn"], chances))
+
+
+def test_bad_trials_fail_with_their_reason_and_the_search_goes_on():
+    faults = {
+        "estimator": Faulty(),
+        "search": "grid",
+        "params": {"fault": ["raise", "nan", "crash", "hang", "none"]},
+    }
+    run = compare(ROWS, target="churn", models={"own": faults}, trials=5, trial_timeout=3)
+    assert run.trials["state"].tolist() == ["failed"] * 4 + ["complete"]
+    for error, words in zip(
+        run.trials["error"],
+        ["ValueError: <b>no good", "NaN", "crashed", "timed out after 3"],
+        strict=False,
+    ):
+        assert words in error
+    assert run.summary["score"][0] > 0.7
+
+
+def test_a_hang_ends_with_the_budget():
+    faults = {"estimator": Faulty(), "search": "grid", "params": {"fault": ["hang", "none"]}}
+    run = compare(ROWS, target="churn", models={"own": faults}, budget=2)
+    assert run.trials["state"].tolist() == ["failed", "complete"]
+    assert "budget" in run.trials["error"][0]
+    assert run.summary["score"][0] > 0.7
+
+
+def test_a_model_that_always_fails_leaves_the_others_reported():
+    diverging = {"params": {"optimizer": "sgd", "learning_rate": 1e12, "epochs": 9}}
+    run = compare(ROWS, target="age", models={"mlp": diverging, "linear": {}}, trials=1)
+    assert "NaN" in run.summary["error"][0]
+    assert run.best == "linear"
+    assert np.isfinite(run.summary["score"][1])
+
+
+def test_a_tiny_budget_still_gives_models_and_never_ranks_a_cut_trial():
+    run = compare(churn_table(2_000), target="churn", models="mlp,xgboost,linear", budget=0.001)
+    assert (run.summary["score"] > 0.7).all()
+    cut = run.trials[run.trials["error"].notna()]
+    assert (cut["state"] == "pruned").all()
+    assert cut["value"].isna().all()
+
+
+def test_a_larger_budget_counts_what_was_spent():
+    models = {"own": {"estimator": Faulty(pause=0.02), "params": FREE_C}}
+    first = compare(ROWS, target="churn", models=models, budget=1.5, out="run")
+    trials, spent = first.trials, first.summary["search_seconds"][0]
+    later = compare(ROWS, target="churn", models=models, budget=4, out="run").trials
+    assert later["C"][: len(trials)].tolist() == trials["C"].tolist()
+    assert later["ended_at"][len(trials) :].min() > spent
+
+
+def test_workers_follow_cpu_affinity_and_use_one_thread():
+    me = psutil.Process()
+    cores = me.cpu_affinity()
+    try:
+        me.cpu_affinity(cores[:1])
+        assert default_workers() == 1
+    finally:
+        me.cpu_affinity(cores)
+
+    class Counting(Faulty):
+        def fit(self, X, y):
+            from threadpoolctl import threadpool_info
+
+            assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+            return super().fit(X, y)
+
+    assert compare(ROWS, target="churn", models={"own": Counting()}).summary["error"].isna().all()
+
+
+def test_another_programs_work_is_noticed(monkeypatch):
+    monkeypatch.setattr(psutil.Process, "children", lambda *_, **__: [])
+    meter = OtherWork()
+    psutil.Popen(["timeout", "1.5", "sh", "-c", "while :; do :; done"])
+    time.sleep(1.2)
+    assert meter.cores() > 0.25
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_a_thousand_mlp_trials(monkeypatch):
+    LocalCluster.stop_spare()
+    used = {}
+
+    def measure(self, share, trials, best):
+        if trials >= 100 and trials // 50 not in used:
+            me = psutil.Process()
+            used[trials // 50] = sum(
+                one.memory_info().rss for one in (me, *me.children(recursive=True))
+            )
+
+    monkeypatch.setattr("bakeoff.listener.Listener.progress", measure)
+    compare(ROWS, target="churn", models={"mlp": {"params": {"epochs": 2}}}, trials=1_000, folds=2)
+    assert used[20] < 1.2 * used[2], used

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from helpers import churn_table, cli
+
+from bakeoff.study import builtin_studies
+
+
+def imported_by(code):
+    listing = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", listing], capture_output=True, text=True, check=True
+        ).stdout.split()
+    )
+
+
+def test_help_loads_no_heavy_library_and_the_coordinator_no_tensorflow():
+    assert not imported_by("import bakeoff.cli") & {"numpy", "pandas", "pydantic"}
+    assert not imported_by("import bakeoff.pipeline") & {
+        "tensorflow",
+        "keras",
+        "xgboost",
+        "sklearn",
+        "matplotlib",
+    }
+
+
+def test_a_run_prints_clean_text_and_says_when_it_was_not_rerun():
+    churn_table().rename(columns={"age": "[red]age\x1b[31m"}).to_csv("rows.csv", index=False)
+    command = [
+        "run",
+        "rows.csv",
+        "--target",
+        "churn",
+        "--models",
+        "linear",
+        "--trials",
+        1,
+        "--no-report",
+    ]
+    first, again = cli(*command), cli(*command)
+    assert first.stdout.startswith("linear reaches accuracy")
+    assert "binary classification" in first.stderr
+    assert r"[red]age\x1b[31m" in first.stderr
+    assert "\x1b" not in first.stdout + first.stderr
+    assert ("not rerun" in first.stdout, "not rerun" in again.stdout) == (False, True)
+    assert [path.name for path in Path("results/runs").iterdir()] == ["rows"]
+
+
+def test_bad_input_gets_one_line_status_2_and_no_folder():
+    churn_table().to_csv("rows.csv", index=False)
+    for arguments in (
+        ["run", "rows.csv", "--target", "chrun"],
+        ["run", "digitz"],
+        ["predict", ".", "rows.csv"],
+    ):
+        done = cli(*arguments)
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    assert not Path("results").exists()
+
+
+def test_a_model_that_fails_makes_the_status_1():
+    Path("study.toml").write_text(
+        'trials = 1\n[data]\nbuiltin = "plane"\nrows = 60\n[models.linear]\n'
+        '[models.bad]\nestimator = "sklearn.svm:SVC"\nparams = { C = -1 }'
+    )
+    done = cli("run", "study.toml", "--no-report")
+    assert done.returncode == 1
+    assert "linear reaches" in done.stdout
+    assert "bad failed: every trial failed" in done.stdout
+
+
+def test_list_describes_every_study():
+    lines = cli("list").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == list(builtin_studies())
+    assert min(map(len, lines)) > 40
