@@ -31,16 +31,16 @@ dashboard: $(VENV)/ready ## Open the Optuna dashboard for DIR (default: the run 
 test: $(VENV)/ready ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or scores or classics or chaos)'
 
-test-slow: $(VENV)/ready ## Test the classics, the Reuters scores, and flat memory
-	$(BIN)/pytest -m 'slow or classics'
+test-slow: $(VENV)/ready ## Test the classics and the scores on Reuters
+	$(BIN)/pytest -n 2 -m '(slow or classics) and not scores'
 
 check: $(VENV)/ready ## Gate all scores against results/baselines.csv, and prove the gate
-	$(BIN)/pytest tests/test_scores.py
+	$(BIN)/pytest tests/test_scores.py tests/test_classics.py::test_reuters_classic
 
 classics: $(VENV)/ready ## Run the classic experiments; write results/classics.csv and their figures
 	$(BIN)/python bench/classics.py $(STUDIES)
 
-chaos: $(VENV)/ready ## Kill a run 30 times, and compare it with an unbroken one
+chaos: $(VENV)/ready ## Kill runs 30 times, and watch the memory over 1,000 trials
 	$(BIN)/pytest -m chaos
 
 peers: $(VENV)/ready ## Measure against other tools; PARTS names some (see docs/performance.md)

@@ -2,9 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from helpers import churn_table, cli
-
 from bakeoff.study import builtin_studies
+from helpers import churn_table, cli
 
 
 def imported_by(code):

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from helpers import churn_table
 
 import bakeoff
+from helpers import churn_table
 
 DATA = '[data]\npath = "rows.csv"\ntarget = "churn"\n'
 

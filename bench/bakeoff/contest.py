@@ -34,6 +34,7 @@ from bakeoff.search.worker import Material
 from bakeoff.study import Study
 
 _WATCHED_ROWS = 1_000
+_CASES = 32
 _PREDICT_SECONDS = 600.0
 
 
@@ -206,4 +207,13 @@ class Round:
             )
             facts["axes"] = [np.unique(column).tolist() for column in exam.grid.numbers.T]
             facts["points"] = {"x": rows.features.numbers.T.tolist(), "y": rows.y.ravel().tolist()}
+        if self.study.split.test == "train" and all(
+            one.kind == "number" for one in self.dataset.schema.inputs
+        ):
+            cases, first = np.unique(exam.rows.features.numbers, axis=0, return_index=True)
+            if 0 < len(cases) <= _CASES and 0 < cases.shape[1] <= _CASES:
+                facts["cases"] = {
+                    "x": cases[np.argsort(first)].tolist(),
+                    "rows": np.sort(first).tolist(),
+                }
         return facts

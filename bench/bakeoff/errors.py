@@ -20,7 +20,8 @@ def unknown(what: str, given: object, known: Iterable[str]) -> BadInput:
     """An error for a name that does not exist, with the nearest one and some of the rest."""
     names = list(known)
     by_case = {name.lower(): name for name in names}
-    nearest = get_close_matches(str(given).lower(), by_case, n=1, cutoff=0.5)
+    typed = str(given).rpartition(".")[2] if what == "key" else str(given)
+    nearest = get_close_matches(typed.lower(), by_case, n=1, cutoff=0.5)
     hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:30]) + (f" and {len(names) - 30} more" if len(names) > 30 else "")
     return BadInput(f"unknown {what} {given!r}.{hint} Allowed: {listed}")

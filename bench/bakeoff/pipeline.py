@@ -76,7 +76,8 @@ def execute(
             return Run(folder.path, trust=True, was_rerun=False)
         listener.data(dataset.schema, notes)
         machine = hardware() | {"workers": pool.size, "window": folder.state["window"]}
-        contests, shared = [], {}
+        contests = []
+        shared: dict[str, Any] = {}
         with closing(
             Storage(options.storage or folder.path / DATABASE, _study_prefix(folder, options))
         ) as storage:

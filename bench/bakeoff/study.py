@@ -65,7 +65,7 @@ class DataSpec(Reading):
 
 
 class SplitSpec(Spec):
-    test: Share | Literal["train"] | Path = Field(0.2, union_mode="left_to_right")
+    test: Share | Literal["train"] | Path = Field(default=0.2, union_mode="left_to_right")
     folds: Annotated[int, Field(ge=1, le=50)] | None = None
     validation: Share = 0.2
 
@@ -193,8 +193,9 @@ def read_source(source: str | Path) -> tuple[dict[str, Any], Path]:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    values: dict[str, Any] = {"name": path.stem}
     try:
-        values = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values |= tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not valid TOML in UTF-8: {error}") from None
     study = validated(Study, values)
@@ -207,7 +208,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def build_study(values: Mapping[str, Any], **overrides: Any) -> Study:
     """A study from its settings and flags. Each flag goes to the table that has a key of its name."""
-    merged = {"data": {}, "split": {}} | dict(values)
+    merged: dict[str, Any] = {"data": {}, "split": {}} | dict(values)
     given = {key: value for key, value in overrides.items() if value is not None}
     if given.keys() & {"budget", "trials"}:
         merged |= {"budget": None, "trials": None}

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, needs
 
 from bakeoff.data import builtin
 from bakeoff.errors import DataUnavailable
+from helpers import cli, needs
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import churn_table, load
 
 from bakeoff import BadInput
+from helpers import churn_table, load
 
 TABLE = churn_table(60)
 CLEAN = TABLE.to_csv(index=False)

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import churn_table, load
 
 from bakeoff.data.giveaways import giveaway_notes
 from bakeoff.data.splits import make_split
 from bakeoff.study import SplitSpec
+from helpers import churn_table, load
 
 
 def every_cut(split):

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import churn_table, cli, compare
 from scipy import stats
 
 import bakeoff
 from bakeoff.judge.gate import check_scores, make_baseline
+from helpers import churn_table, cli, compare
 
 
 def summary(score, seed=0, **changes):

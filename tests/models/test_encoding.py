@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import load
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from bakeoff.models.encoding import Encoder
+from helpers import load
 
 rng = np.random.default_rng(0)
 
@@ -33,5 +33,5 @@ def test_tfidf_is_scikit_learns_sublinear_one():
 
 @pytest.mark.parametrize("scaling", ["standard", "robust", "trees"])
 def test_a_small_spread_around_a_large_value_survives(scaling):
-    rows = load(1.7e12 + rng.random((50, 1)), np.arange(50) % 2).rows
+    rows = load(1.7e12 + rng.permutation(50)[:, None] / 50, np.arange(50) % 2).rows
     assert len(np.unique(Encoder.fit(scaling, 0, "tfidf", rows, "binary")[1])) == 50

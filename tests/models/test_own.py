@@ -2,12 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import churn_table, cli, compare
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import bakeoff
+from helpers import churn_table, cli, compare
 
 STUDY = """
 trials = 2

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from playwright.sync_api import sync_playwright
+
 from faulty import Faulty
 from helpers import ROOT, churn_table, cli, compare, ended_trials, start, wait_for
-from playwright.sync_api import sync_playwright
 
 QUIET = [
     "--disable-background-networking",

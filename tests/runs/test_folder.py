@@ -5,11 +5,11 @@ import resource
 from pathlib import Path
 
 import pytest
-from helpers import assert_same_results, churn_table, cli, compare
 
 import bakeoff
 from bakeoff.runs.folder import locked
 from bakeoff.runs.remarks import remarks
+from helpers import assert_same_results, churn_table, cli, compare
 
 ROWS = churn_table(100)
 

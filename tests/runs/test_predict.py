@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import churn_table, cli, compare
 
 import bakeoff
 from bakeoff.runs.csv_text import read_csv, to_csv
+from helpers import churn_table, cli, compare
 
 ROWS = churn_table()
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import optuna
 import pytest
 import sqlalchemy
-from faulty import Faulty
-from helpers import assert_same_results, churn_table, compare, wait_for
 
 import bakeoff
+from faulty import Faulty
+from helpers import assert_same_results, churn_table, compare, wait_for
 
 ROWS = churn_table(150)
 POSTGRES = os.environ.get("BAKEOFF_TEST_POSTGRES")

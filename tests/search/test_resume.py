@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+
 from helpers import ROOT, assert_same_results, churn_table, cli, ended_trials, start, wait_for
 
 STUDY = """

@@ -4,8 +4,7 @@ from itertools import product
 import numpy as np
 import psutil
 import pytest
-from faulty import Faulty
-from helpers import assert_same_results, churn_table, compare, load
+from optuna.distributions import FloatDistribution
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -15,7 +14,12 @@ from sklearn.preprocessing import StandardScaler
 from bakeoff.data.splits import make_split
 from bakeoff.machine import OtherWork
 from bakeoff.processes import LocalCluster, default_workers
+from bakeoff.search.proposer import Proposer
+from bakeoff.search.records import Trial
+from bakeoff.search.space import Space
 from bakeoff.study import SplitSpec
+from faulty import Faulty
+from helpers import assert_same_results, churn_table, compare, load
 
 ROWS = churn_table(150)
 FREE_C = {"C": {"low": 1e-4, "high": 10.0, "log": True}}
@@ -44,6 +48,16 @@ def test_the_clock_steers_nothing_under_trials():
     assert set(one.trials["state"]) == {"complete", "pruned"}
     assert one.trials["C"].is_unique
     assert not set(one.trials["C"][1:]) & set(reseeded.trials["C"])
+
+
+def test_tpe_learns_from_every_trial_that_it_may_know_of():
+    space = Space({}, {}, {}, {"x": FloatDistribution(0, 1)}, [])
+    proposer, trials = Proposer(space, "tpe", sign=-1, seed=0), []
+    for number in range(60):
+        point = proposer.propose(number, trials, trials)
+        assert point == Proposer(space, "tpe", sign=-1, seed=0).propose(number, trials, trials)
+        trials.append(Trial(number, point, "complete", abs(point["x"] - 0.7), loss=0))
+    assert np.median([trial.value for trial in trials[40:]]) < 0.1
 
 
 def test_a_study_fixes_values_and_narrows_ranges():
@@ -166,7 +180,7 @@ def test_another_programs_work_is_noticed(monkeypatch):
     assert meter.cores() > 0.25
 
 
-@pytest.mark.slow
+@pytest.mark.chaos
 def test_memory_is_flat_over_a_thousand_mlp_trials(monkeypatch):
     LocalCluster.stop_spare()
     used = {}

@@ -55,7 +55,7 @@ def fetch(name: str, download: bool = True) -> Path:
 
     origin, digest = FILES[name]
     cache = Path(pooch.os_cache("bakeoff"))
-    for folder in filter(None, (os.environ.get("BAKEOFF_DATA"), cache)):
+    for folder in (os.environ.get("BAKEOFF_DATA") or cache, cache):
         if (path := Path(folder, name)).is_file():
             if pooch.file_hash(path) != digest:
                 raise DataUnavailable(

@@ -128,7 +128,8 @@ class Schema:
     def align(self, table: Table) -> Table:
         """A new table under the training data's names, matched by name or, with none, by position."""
         frame = table.frame
-        if table.has_header:
+        named = self.has_header or all(one.name in frame.columns for one in self.inputs)
+        if table.has_header and named:
             known = {name_key(column.name): column.name for column in self.columns}
             absent = {key: name for key, name in known.items() if name not in frame.columns}
             frame = frame.rename(columns=lambda name: absent.pop(name_key(name), name))
@@ -141,7 +142,7 @@ class Schema:
             fitting = [layout for layout in layouts if len(layout) == frame.shape[1]]
             if not fitting:
                 raise BadInput(
-                    f"the rows have no header and {frame.shape[1]} columns; "
+                    f"without names to match, the rows have {frame.shape[1]} columns; "
                     f"expected {len(layouts[1])}, or {len(layouts[0])} with the target"
                 )
             frame = frame.set_axis([column.name for column in fitting[0]], axis=1)
@@ -154,7 +155,8 @@ class Schema:
 
     def features(self, frame: pd.DataFrame, style: Style, new: bool = False) -> Features:
         """With `new`, cells that do not fit their column are reported, since nobody has seen them."""
-        numbers, categories, counts = [], [], []
+        numbers: list[Array] = []
+        categories, counts = [], []
         for column in self.inputs:
             series = frame[column.name]
             if column.kind == "category":

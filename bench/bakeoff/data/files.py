@@ -1,10 +1,11 @@
 """Reads a file or a Python object into a table. Text cells stay text; `cells` types them."""
 
 import csv
-import gzip
 import io
 import lzma
+import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ MAX_COLUMNS = 20_000
 _SAMPLE_ROWS = 500
 _TITLE_ROWS = 20
 _UNREADABLE = (OSError, EOFError, pa.ArrowException, duckdb.Error, csv.Error, CalamineError,
-               zipfile.BadZipFile, lzma.LZMAError, gzip.zlib.error, ImportError, ValueError)  # type: ignore[attr-defined] # fmt: skip
+               zipfile.BadZipFile, lzma.LZMAError, zlib.error, ImportError, ValueError)  # fmt: skip
 
 
 @dataclass
@@ -118,8 +119,12 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
     filled, grid = filled[filled.any(axis=1)], grid[filled.any(axis=1)]
     _check_size(*grid.shape)
     titles = _title_rows(filled)
-    grid = grid.iloc[titles:, filled[titles:].any(axis=0) | _inner(filled[titles:].any(axis=0))]
-    header = _has_header(grid, expected) if reading.header is None else reading.header
+    header = _has_header(grid.iloc[titles:], expected) if reading.header is None else reading.header
+    # Without a header below it, a nearly empty row is a row with gaps.
+    titles *= header
+    used = filled[titles:].any(axis=0)
+    # Empty margins go; an empty column between used ones keeps the others' positions.
+    grid = grid.iloc[titles:, used.argmax() : len(used) - used[::-1].argmax()]
     names = _unique_names(grid.iloc[0]) if header else [str(at) for at in range(grid.shape[1])]
     grid = grid.iloc[int(header) :].set_axis(names, axis=1)
     if header:
@@ -129,11 +134,6 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
             grid.drop(suspects.index[(suspects == names).all(axis=1)]) if len(names) > 1 else grid
         )
     return Table(grid.reset_index(drop=True), header, table.separator, table.notes)
-
-
-def _inner(used: Any) -> Any:
-    """Empty columns between used ones keep their position; only margins go."""
-    return np.maximum.accumulate(used) & np.maximum.accumulate(used[::-1])[::-1]
 
 
 def _read_sheet(path: Path, reading: Reading) -> Table:
@@ -208,13 +208,13 @@ def _read_text(path: Path, reading: Reading) -> Table:
 
 
 def _sniff_separator(sample: str) -> str:
-    """DuckDB's choice, made on lines from the body, where no title can mislead it."""
-    lines = [line for line in sample.splitlines() if line.strip()][:_SAMPLE_ROWS]
+    """DuckDB's choice. Quoted cells are blanked first, since one stray quote would derail it."""
+    lines = [line for line in re.sub('"[^"]*"', "x", sample).splitlines() if line.strip()]
     with TemporaryDirectory() as folder, duckdb.connect() as database:
         path = Path(folder, "sample.csv")
-        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        query = """select Delimiter from sniff_csv(?, header=false, all_varchar=true, quote='"',
-                   escape='"', comment='', ignore_errors=true)"""
+        path.write_text("\n".join(lines[:_SAMPLE_ROWS]) + "\n", encoding="utf-8")
+        query = """select Delimiter from sniff_csv(?, header=false, all_varchar=true, quote='',
+                   escape='', comment='', ignore_errors=true)"""
         return str(database.execute(query, [str(path)]).fetchall()[0][0])
 
 

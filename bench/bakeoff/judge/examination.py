@@ -19,7 +19,7 @@ from bakeoff.models.exported import ExportedModel, Files
 _MOST_COLUMNS, _MATRIX_COLUMNS = 100, 25
 _IMPORTANCE_SECONDS = 1.5
 _IMPORTANCE_ROWS = (100, 2_000)
-GRID_SIDE, _LINE_POINTS = 64, 400
+GRID_SIDE, _LINE_POINTS = 48, 400
 
 
 @dataclass(frozen=True)

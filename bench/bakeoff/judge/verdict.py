@@ -64,13 +64,17 @@ def sentence(
         format_score(metric.name, value + 0.0, points=True)
         for value in (sign * pair["gap"], *sorted((sign * pair["ci_low"], sign * pair["ci_high"])))
     )
-    lead = f"{gap}{' points' * (metric.name in PERCENTAGES)} (95% interval {low} to {high})"
+    unit = " points" * (metric.name in PERCENTAGES)
+    lead = f"ahead of {rival} by {gap}{unit}" if pair["gap"] else f"level with {rival}"
+    lead += f" (95% interval {low} to {high})"
     if not close:
-        return f"{leader} wins with {score}, ahead of {rival} by {lead}."
+        return f"{leader} wins with {score}, {lead}."
     cost = (scored["fit_seconds"] + scored["predict_seconds"])[[leader, *close]].sort_values()
+    digits = 2 if cost.iloc[0] < 1 else 1
     return (
-        f"It is too close to call between {_listed([leader, *close])}: {leader} has {score}, ahead of {rival} by {lead}; "
-        f"{cost.index[0]} is the cheaper to fit and run ({cost.iloc[0]:.1f} s against {cost.iloc[1]:.1f} s)."
+        f"It is too close to call between {_listed([leader, *close])}: {leader} has {score}, "
+        f"{lead}; {cost.index[0]} is the cheaper to fit and run "
+        f"({cost.iloc[0]:.{digits}f} s against {cost.iloc[1]:.{digits}f} s)."
     )
 
 

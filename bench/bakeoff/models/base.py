@@ -153,7 +153,7 @@ class Contender(ABC):
     def load(stem: Path) -> Any: ...
 
 
-def watched_steps(last: int, count: int = 24) -> list[int]:
+def watched_steps(last: int, count: int = 16) -> list[int]:
     """Steps from 1 to `last`, closer together at the start, where most happens."""
     return sorted({int(step) for step in np.geomspace(1, max(last, 1), count).round()})
 

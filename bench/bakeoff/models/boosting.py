@@ -92,7 +92,7 @@ class Boosting(Contender):
     def first_trials(self, shape: Shape) -> list[Params]:
         rate = 0.25 if _is_heavy(shape) else 0.08
         light = 0.2 if shape.task == "multiclass" else 1.0
-        first = {
+        first: Params = {
             "learning_rate": rate, "max_depth": 6, "min_child_weight": light, "subsample": 0.85,
             "colsample_bynode": 0.4, "gamma": 1e-3, "reg_alpha": 1e-3, "reg_lambda": 1.0,
         }  # fmt: skip
@@ -135,7 +135,7 @@ class Boosting(Contender):
         stops = params["early_stopping"] and job.stopping.any()
         x, y, weight = job.rows(~job.stopping if stops else None)
         train = xgboost.QuantileDMatrix(x, y, weight=weight, max_bin=params["max_bin"], nthread=1)
-        judged = train
+        judged: Any = train
         if stops:
             x, y, weight = job.rows(job.stopping)
             judged = xgboost.DMatrix(x, y, weight=weight, nthread=1)

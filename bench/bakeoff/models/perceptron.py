@@ -114,7 +114,7 @@ class Perceptron(Contender):
 
     def first_trials(self, shape: Shape) -> list[Params]:
         epochs = _epochs(shape)
-        first = {
+        first: Params = {
             "activation": "silu", "depth": 1, "width": 128, "optimizer": "adam", "dropout": 0.3,
             "learning_rate": 8e-3, "batch_size": _batch_size(shape), "weight_decay": 0.5,
             "label_smoothing": 0.0, "epochs": epochs // 4, "bins": shape.bins(16), "weighting": "tfidf",
@@ -128,8 +128,8 @@ class Perceptron(Contender):
                 {"label_smoothing": 0.0, "learning_rate": 5e-3},
             ]
         # Noisy data wants a short, strongly regularised fit; clean data a deep and long one.
-        deep = {"depth": 3, "dropout": 0.0, "weight_decay": 0.05, "epochs": epochs}
-        trials = [
+        deep: Params = {"depth": 3, "dropout": 0.0, "weight_decay": 0.05, "epochs": epochs}
+        trials: list[Params] = [
             first,
             deep | {"learning_rate": 0.02, "bins": 0},
             deep | {"activation": "relu", "bins": shape.bins(32)},

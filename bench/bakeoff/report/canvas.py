@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from bakeoff.judge.verdict import PERCENTAGES
 from bakeoff.study import BUILTIN_MODELS
@@ -37,7 +37,7 @@ class Picture:
 @contextmanager
 def look() -> Iterator[None]:
     # Without parse_math, a "$" in a user's label would start a formula.
-    own = {
+    own: Any = {
         "text.parse_math": False,
         "axes.formatter.useoffset": False,
         "grid.color": "#e8e8e8",
@@ -87,16 +87,31 @@ def picture(name: str, title: str, caption: str, figure: Figure) -> Picture:
 
 def score_axis(axis: Any, metric: str, prefix: str = "") -> None:
     axis.set_label_text(f"{prefix} {metric.replace('_', ' ')}".strip())
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if metric in PERCENTAGES:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+
+
+def legend_above(axes: Any) -> None:
+    """Where it covers no data."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3,
+        frameon=False,
+        borderpad=0,
+        columnspacing=1,
+    )
 
 
 def log_axis(axes: Any, which: str) -> None:
     """With plain tick labels, since formulas are off."""
-    getattr(axes, f"set_{which}scale")("log")
+    getattr(axes, f"set_{which}scale")("log", nonpositive="mask")
     axis = getattr(axes, f"{which}axis")
     low, high = axis.get_view_interval()
-    axis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
+    axis.set_major_locator(
+        mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=7)
+    )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("{x:.3g}" if high < 2.6 * low else mpl.ticker.NullFormatter())
 

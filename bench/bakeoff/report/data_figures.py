@@ -10,13 +10,12 @@ import seaborn as sns
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from PIL import Image
 
-from bakeoff.report.canvas import Picture, colours, panels, picture, png, short
+from bakeoff.report.canvas import Picture, colours, legend_above, panels, picture, png, short
 from bakeoff.runs.run import Run
 
 _TOP_COLUMNS, _MOST_CLASSES, _MOST_POINTS, _MAP_ROWS = 15, 50, 3_000, 120
 # Classes get colours that no model has, so that a colour means one thing on the page.
 _TWO_CLASSES = ("#7b3294", "#4d4d4d")
-_FRAMES, _ANIMATIONS = 12, 2
 
 
 def best_predictions(run: Run) -> pd.DataFrame:
@@ -51,7 +50,7 @@ def column_importance(run: Run) -> Iterator[Picture]:
         xlabel=f"how much worse {run.details['importance_metric'].replace('_', ' ')} gets",
         ylabel="",
     )
-    axes.legend(title=None)
+    legend_above(axes)
     caption = "Each column is shuffled in turn, on a sample of the test rows. Columns that say the same thing hide each other."
     yield picture("column-importance", "Which columns matter", caption, figure)
 
@@ -116,6 +115,22 @@ def residuals(run: Run) -> Iterator[Picture]:
         "A residual is the truth less the prediction.",
         figure,
     )
+
+
+def truth_table(run: Run) -> Iterator[Picture]:
+    if "cases" not in run.details or run.target.task == "regression":
+        return
+    cases, rows = run.details["cases"], best_predictions(run)
+    outputs = rows.filter(regex="^proba_").iloc[cases["rows"]].reset_index(drop=True)
+    outputs.columns = [short(name.removeprefix("proba_"), 10) for name in outputs.columns]
+    inputs = pd.DataFrame(cases["x"], columns=[short(one.name, 10) for one in run.schema.inputs])
+    figure, (left, right) = panels(2, 4.2, 1.6 + 0.2 * len(inputs), sharey=True)
+    shade = sns.light_palette(colours(run.summary["model"].tolist())[run.best], as_cmap=True)
+    sns.heatmap(inputs, cmap="Greys", linewidths=1, ax=left)
+    sns.heatmap(outputs, cmap=shade, vmin=0, vmax=1, linewidths=1, ax=right)
+    left.set(title="input", ylabel="case")
+    right.set(title=f"output of {run.best}")
+    yield picture("truth-table", "Inputs and outputs", "One line for each distinct row.", figure)
 
 
 def error_map(run: Run) -> Iterator[Picture]:
@@ -243,10 +258,10 @@ def decision_boundaries(run: Run) -> Iterator[Picture]:
         (name for name in models if len(models[name]["frames"]) > 1),
         key=lambda name: name != run.best,
     )
-    for name in moving[:_ANIMATIONS]:
+    for name in moving[:1]:
         steps, images = list(models[name]["frames"].items()), []
         figure, (axes,) = panels(width=3.6, height=3.4)
-        for step, surface in steps[:: -max(1, len(steps) // _FRAMES)][::-1]:
+        for step, surface in steps:
             axes.clear()
             _draw_boundary(axes, run, surface, f"{name}, pass {step}")
             images.append(Image.open(io.BytesIO(png(figure))).convert("RGB"))

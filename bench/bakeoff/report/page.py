@@ -23,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
 _FIGURES: dict[str, list[Callable[[Run], Iterator[Picture]]]] = {
     "result": [search_figures.score_against_time],
     "data": [
-        data_figures.decision_boundaries, data_figures.fitted_curves, data_figures.error_map,
+        data_figures.decision_boundaries, data_figures.fitted_curves, data_figures.truth_table, data_figures.error_map,
         data_figures.residuals, data_figures.confusion, data_figures.column_importance,
     ],
     "search": [

@@ -8,7 +8,16 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
-from bakeoff.report.canvas import Picture, colours, log_axis, panels, picture, score_axis, short
+from bakeoff.report.canvas import (
+    Picture,
+    colours,
+    legend_above,
+    log_axis,
+    panels,
+    picture,
+    score_axis,
+    short,
+)
 from bakeoff.runs.run import Run
 
 _MLP_KEYS = ("activation", "depth", "width", "optimizer", "dropout")
@@ -81,7 +90,7 @@ def score_against_time(run: Run) -> Iterator[Picture]:
     axes.set(
         xlabel="wall-clock seconds, search and final fit", xlim=(0, summary["seconds"].max() * 1.1)
     )
-    axes.legend(title=None)
+    legend_above(axes)
     for axis in (ranking.xaxis, axes.yaxis):
         score_axis(axis, summary["metric"].iloc[0], "test" if held_out else "training")
     caption = (
@@ -132,7 +141,7 @@ def best_so_far(run: Run) -> Iterator[Picture]:
         xlim=(0, None),
         ylim=(min(limits[0], typical), max(limits[1], typical)),
     )
-    axes.legend(title=None)
+    legend_above(axes)
     score_axis(axes.yaxis, run.summary["metric"].iloc[0], "validation")
     yield picture(
         "best-so-far",
@@ -232,10 +241,12 @@ def learning_curves(run: Run) -> Iterator[Picture]:
                 ylabel="loss",
             )
             losses = np.concatenate([_steps(curve)["y"] for curve in details["curves"].values()])
-            if losses.min() > 0 and losses.max() > 20 * losses.min():
+            if losses.max() > 20 * losses.min() or len(losses) > 120:
                 log_axis(axes, "x")
                 log_axis(axes, "y")
-        caption = "For a tuned model, its best trial's first fold. Each model has a loss of its own, so compare shapes, not heights."
+        caption = (
+            "Of a tuned model's best trial, or a recipe's fit. Losses differ, so compare shapes."
+        )
         yield picture("learning-curves", "Learning curves", caption, figure)
     if scored := {
         name: one["training_score"] for name, one in models.items() if one["training_score"]
@@ -251,6 +262,7 @@ def learning_curves(run: Run) -> Iterator[Picture]:
                 ax=axes,
             )
         axes.set(xlabel="pass over the rows")
+        legend_above(axes)
         log_axis(axes, "x")
         score_axis(axes.yaxis, run.summary["metric"].iloc[0], "training")
         yield picture(
@@ -274,5 +286,6 @@ def activation_gallery(run: Run) -> Iterator[Picture]:
         for (name, values), axes in zip(curves.items(), all_axes, strict=True):
             sns.lineplot(x=galleries[0]["x"], y=values, color="#444444", estimator=None, ax=axes)
             axes.set(title=short(name.rpartition(":")[2]))
-        caption = "The output of one Keras neuron with weight 2 and bias 0. PReLU learns its slope; here it is 0.25."
+        caption = "The output of one Keras neuron with weight 2 and bias 0."
+        caption += " PReLU learns its slope; here it is 0.25." * ("prelu" in curves)
         yield picture("activations", "The activations that were searched", caption, figure)

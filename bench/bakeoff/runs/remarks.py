@@ -1,61 +1,57 @@
 """What a reader must know beside the leaderboard, in plain sentences."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from bakeoff.judge.verdict import format_score
 from bakeoff.runs.run import Run
 
-_BUSY_CORES = 0.25
+_BUSY_SHARE = 0.25
 
 
 def remarks(run: Run) -> list[str]:
-    summary, facts = run.summary, run.facts
-    rows: list[Any] = summary.dropna(subset="score").to_dict("records")
-    said = [
-        f"{row['model']} failed: {row['error']}"
-        for row in summary.dropna(subset="error").to_dict("records")
-    ]
-    if not rows:
-        return said
+    failed = run.summary.dropna(subset="error").to_dict("records")
+    said = [f"{row['model']} failed: {row['error']}" for row in failed]
+    rows = run.summary.dropna(subset="score").to_dict("records")
+    return [*said, *_on_scores(run, rows), *_on_costs(run, rows)] if rows else said
 
-    def listed(key: str, chosen: list[Any] = rows) -> str:
-        return ", ".join(
-            f"{row['model']} {format_score(row['metric'], row[key])}" for row in chosen
-        )
 
-    validated = summary["validation_score"].notna().any()
-    said.append(
-        f"* {'is best on validation, and ' * bool(validated)}is what predict uses unless told otherwise."
-    )
+def _listed(rows: list[Any], key: str) -> str:
+    return ", ".join(f"{row['model']} {format_score(row['metric'], row[key])}" for row in rows)
+
+
+def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
+    first, held_out = rows[0], run.facts["held_out"]
+    validated = held_out and run.summary["validation_score"].notna().any()
+    yield f"* {'is best on validation, and ' if validated else ''}is what predict uses by default."
     guess = "mean" if run.target.task == "regression" else "commonest class"
-    said.append(
-        f"Always guessing the {guess} would score {format_score(rows[0]['metric'], rows[0]['guess_score'])}."
-    )
+    score = format_score(first["metric"], first["guess_score"])
+    yield f"Always guessing the {guess} would score {score}."
     if averaged := [row for row in rows if row["members"] > 1]:
-        said.append(
-            f"Several members make an ensemble. The best single configurations, on validation: {listed('best_trial_score', averaged)}."
+        singles = _listed(averaged, "best_trial_score")
+        yield f"Several members make an ensemble. Best single trials on validation: {singles}."
+    if held_out and first["repeated_rows"]:
+        yield (
+            f"{first['repeated_rows']:,.0f} of {first['test_rows']:,.0f} test rows repeat a "
+            f"training row. Without them: {_listed(rows, 'score_without_repeats')}."
         )
-    if facts["held_out"] and rows[0]["repeated_rows"]:
-        said.append(
-            f"{rows[0]['repeated_rows']:,.0f} of {rows[0]['test_rows']:,.0f} test rows repeat a training row. Without them: {listed('score_without_repeats')}."
-        )
+    if (looks := run.summary["test_looks"].max()) > 1:
+        yield f"This run was extended, so its test rows have been scored {looks} times."
+    if run.facts["study"]["refit_all"]:
+        yield "predict --all-rows uses a refit on all rows, test rows included. It is unscored."
+
+
+def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
+    with_whole_trial = set(run.trials["model"][run.trials["state"] == "complete"])
     for row in rows:
+        name = row["model"]
         if row["overrun_seconds"] >= 0.5:
-            said.append(f"{row['model']} overran its budget by {row['overrun_seconds']:.1f} s.")
-        whole = (run.trials["model"] == row["model"]) & (run.trials["state"] == "complete")
-        if row["cut_short"] or (row["trials"] and not whole.any()):
+            yield f"{name} overran its budget by {row['overrun_seconds']:.1f} s."
+        if row["cut_short"] or (row["trials"] and name not in with_whole_trial):
             what = "its final fit was cut short" if row["cut_short"] else "no trial ran to its end"
-            said.append(
-                f"The budget was too small for {row['model']}: {what}. A larger one extends this run."
-            )
-    if (looks := summary["test_looks"].max()) > 1:
-        said.append(f"This run was extended, so its test rows have been scored {looks} times.")
-    if (busy := summary["other_cores"].max()) > _BUSY_CORES * facts["machine"]["cores"]:
-        said.append(
-            f"The machine was busy: other programs used up to {busy:.1f} of its cores, so the times overstate the cost."
+            yield f"The budget was too small for {name}: {what}. A larger one extends this run."
+    if (busy := run.summary["other_cores"].max()) > _BUSY_SHARE * run.facts["machine"]["cores"]:
+        yield (
+            f"The machine was busy: other programs used up to {busy:.1f} of its cores, "
+            "so the times overstate the cost."
         )
-    if facts["study"]["refit_all"]:
-        said.append(
-            "predict --all-rows uses a refit on all rows, test rows included. That refit is unscored."
-        )
-    return said

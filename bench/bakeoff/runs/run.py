@@ -134,7 +134,9 @@ class Run:
                     f"this run learned from a matrix, and predicts from one of {schema.matrix_width} columns, in Python"
                 )
             return matrix_features(rows), None
-        if not schema.has_header and reading.header is None:
+        only_words = all(one.kind in ("category", "text", "boolean") for one in schema.inputs)
+        if only_words and not schema.has_header and reading.header is None:
+            # Words alone cannot show whether they are names, so the training file decides.
             reading = reading.model_copy(update={"header": False})
         names = [column.name for column in schema.columns]
         table = schema.align(

@@ -94,8 +94,9 @@ class Tables:
     def summary(self) -> pd.DataFrame:
         frame = pd.DataFrame([self._row(name) for name in self.contests])
         frame = frame.reindex(columns=list(dict.fromkeys([*_LEADING, *frame.columns])))
-        # Chosen on validation alone. A model without a validation score ranks after those with one.
-        rank = (self.metric.sign * frame["validation_score"]).fillna(-np.inf)[frame["error"] == ""]
+        # Never chosen on held-out rows. A model without a validation score ranks last.
+        known = frame["score" if self.study.split.test == "train" else "validation_score"]
+        rank = (self.metric.sign * known).fillna(-np.inf)[frame["error"] == ""]
         return frame.assign(best=frame.index == (rank.idxmax() if len(rank) else -1))
 
     def _row(self, name: str) -> dict[str, Any]:

@@ -83,6 +83,7 @@ class DaskCluster:
                 "--scheduler needs the extra `cluster`: install bakeoff[cluster]"
             ) from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        self.client: Any
         self._owns_client = isinstance(scheduler, str)
         try:
             self.client = (

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,11 +11,12 @@ import numpy as np
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
 from bakeoff.errors import RunFailed
-from bakeoff.metrics import Answers, smooth_metric
+from bakeoff.metrics import Answers
 from bakeoff.models.base import Contender, Curves, Params
 from bakeoff.models.encoding import Encoder
 from bakeoff.models.exported import Files, describe_model, member_name
 from bakeoff.models.member import fit_member
+from bakeoff.search.ensemble import pick_members
 from bakeoff.search.entry import Entry, Terms
 from bakeoff.search.pool import Pool, failure_reason
 from bakeoff.search.records import CUT_SHORT, Trial
@@ -86,31 +86,6 @@ def seconds_to_reserve(
     )
 
 
-def _greedy(
-    best: list[Trial], outputs: dict[int, Array], material: Material, affordable: list[Trial]
-) -> Iterator[Trial]:
-    """The best trial, then ever the one that most lowers the mean's smooth loss (Caruana et al. 2004).
-
-    No addition may leave the mean below the best trial on the study's own metric.
-    """
-    metric, smooth = material.metric, smooth_metric(material.problem.task, material.metric)
-    answers = validation_answers(material, outputs[best[0].number])
-    bar = metric.sign * metric.score(answers)
-    chosen, total, count = best[0], np.zeros_like(answers.outputs), 0
-    while True:
-        yield chosen
-        total, count = total + outputs[chosen.number], count + 1
-        means = (
-            replace(answers, outputs=(total + outputs[one.number]) / (count + 1))
-            for one in affordable
-        )
-        merits = [
-            (min(bar, metric.sign * metric.score(mean)), smooth.sign * smooth.score(mean))
-            for mean in means
-        ]
-        chosen = affordable[merits.index(max(merits))]
-
-
 def _recipes(
     entry: Entry,
     terms: Terms,
@@ -127,7 +102,7 @@ def _recipes(
         one for one in best if _cost(one, material) <= max(seconds, 1.2 * _cost(best[0], material))
     ]
     picks = (
-        _greedy(best, outputs, material, affordable)
+        pick_members(best[0], affordable, outputs, material)
         if outputs and entry.spec.ensembles
         else iter(best[:1])
     )
@@ -216,7 +191,9 @@ def fit_members(
     patience = min(
         seconds + max(seconds, _HANG_SECONDS), max(patience, 10 * (terms.trial_timeout or math.inf))
     )
-    waiting, running, fitted, reason = list(enumerate(recipes)), {}, {}, ""
+    waiting, reason = list(enumerate(recipes)), ""
+    running: dict[int, float] = {}
+    fitted: dict[int, FittedMember] = {}
     while waiting or running:
         while waiting and pool.free > 0:
             index, recipe = waiting.pop(0)

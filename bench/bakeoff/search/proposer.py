@@ -33,7 +33,7 @@ class Proposer:
     def __init__(self, space: Space, strategy: str, sign: int, seed: int) -> None:
         self.space, self.strategy, self.sign, self.seed = space, strategy, sign, seed
         self._view = _View()
-        self._study = optuna.create_study(storage=self._view, direction="maximize")
+        self._name = optuna.create_study(storage=self._view, direction="maximize").study_name
         self._frozen: dict[int, FrozenTrial] = {}
         self._is_small = space.size <= MAX_GRID
 
@@ -56,6 +56,8 @@ class Proposer:
             self.space.distributions,
             optuna.create_trial(state=TrialState.RUNNING),
         )
+        # A study object remembers the trials that it first saw, so each proposal gets a new one.
+        study = optuna.load_study(study_name=self._name, storage=self._view)
         point: dict[str, Any] = {}
         if self.strategy == "tpe" and len(known) >= _RANDOM_BELOW:
             shown = {
@@ -65,12 +67,10 @@ class Proposer:
             self._view.trials = [self._freeze(shown[number]) for number in sorted(shown)]
             sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=0, constant_liar=False)
             varying = {key: one for key, one in distributions.items() if not one.single()}
-            point = sampler.sample_relative(self._study, blank, varying)
+            point = sampler.sample_relative(study, blank, varying)
         random = optuna.samplers.RandomSampler(seed)
         values = {
-            key: point[key]
-            if key in point
-            else random.sample_independent(self._study, blank, key, one)
+            key: point[key] if key in point else random.sample_independent(study, blank, key, one)
             for key, one in distributions.items()
         }
         # Steps leave values such as 0.15000000000000002.

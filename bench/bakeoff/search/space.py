@@ -54,7 +54,7 @@ class Space:
         }
         tuned = spec.search in ("tpe", "random")
         entries = contender.narrow(contender.space(shape), given) if tuned else {}
-        if raw or given.get("scaling") == "none":
+        if raw or given.get("scaling") == ["none"]:
             entries |= {"scaling": "none", "bins": 0} | ({"weighting": "counts"} if raw else {})
         fixed, choices, distributions = {}, {}, {}
         for key, entry in (entries | given).items():

@@ -121,7 +121,7 @@ class TrialLog:
         self.storage, self.distributions, name = storage, distributions, storage.prefix + name
         self._described = {key: distribution_to_json(one) for key, one in distributions.items()}
         with storage.guarded():
-            direction = "maximize" if metric.higher_is_better else "minimize"
+            direction: Any = "maximize" if metric.higher_is_better else "minimize"
             self._study = optuna.create_study(
                 storage=storage.optuna, study_name=name, direction=direction, load_if_exists=True
             )

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import column_or_1d
@@ -24,6 +25,8 @@ from bakeoff.models.neural.wrappers import CompiledWrapper, KerasClassifier, Ker
 class _MLP(CompiledWrapper):
     """Keeps the network as plain arrays until `model_` is asked for; from then on, Keras has it."""
 
+    _model: Any
+    _updates: Updates | None
     _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | {
         "early_stopping", "patience", "validation_fraction",
     }  # fmt: skip
@@ -57,7 +60,7 @@ class _MLP(CompiledWrapper):
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def _head(self) -> tuple[int, str, str]:
         """The units, activation and loss that suit the target."""
@@ -73,7 +76,7 @@ class _MLP(CompiledWrapper):
         if not self.initialized_:
             raise AttributeError("model_ exists only after fit")
         if self._model is None:
-            self._model = self._network.to_keras()
+            self._model = self._network.to_keras(self._saw_sparse)
             self._model.compile(self._keras_optimizer(), self._loss(self._smoothing()))
             if self._updates is not None:
                 self._updates.store_in(self._model)
@@ -82,6 +85,11 @@ class _MLP(CompiledWrapper):
     @model_.setter
     def model_(self, model: keras.Model | None) -> None:
         self._model = model
+
+    def _initialize(self, X: Any, y: Any = None) -> Any:
+        # Keras densifies what comes in through an input that is not declared sparse.
+        self._saw_sparse = sparse.issparse(X)
+        return super()._initialize(X, y)
 
     def _build_keras_model(self) -> None:
         self._check_settings()

@@ -54,8 +54,8 @@ class Network:
             inputs = layer.units
         return cls(tuple(layers), weights)
 
-    def to_keras(self) -> keras.Model:
-        stack = [keras.Input((len(self.weights[0]),))]
+    def to_keras(self, sparse: bool = False) -> keras.Model:
+        stack = [keras.Input((len(self.weights[0]),), sparse=sparse)]
         for layer in self.layers:
             learned = layer.activation == PRELU
             activation = None if learned else layer.activation
@@ -65,7 +65,6 @@ class Network:
             if layer.dropout:
                 stack.append(keras.layers.Dropout(layer.dropout))
         model = keras.Sequential(stack)
-        # A later fit starts from these weights; the initializer only fills the variables.
         model.set_weights(self.weights)
         return model
 

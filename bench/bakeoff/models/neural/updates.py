@@ -87,7 +87,7 @@ class Updates:
 
 
 def _slots(optimizer: keras.Optimizer) -> list[keras.Variable]:
-    return [variable for variable in optimizer.variables if variable.shape]
+    return [variable for variable in optimizer.variables if variable.ndim]
 
 
 def apply_update(

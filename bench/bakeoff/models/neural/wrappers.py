@@ -36,8 +36,11 @@ def _is_plain(values: Any) -> bool:
     return values.dtype.kind in "fb" or (values.dtype.kind in "iu" and abs(values).max() < 2**24)
 
 
-class CompiledWrapper(stock.BaseWrapper):  # type: ignore[misc]
+class CompiledWrapper(stock.BaseWrapper):
     """What the classifier and the regressor share."""
+
+    random_state: Any
+    _passes: int
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,14 +95,15 @@ class CompiledWrapper(stock.BaseWrapper):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Array | None, warm_start: bool, epochs: int,
         initial_epoch: int, **given: Any,
     ) -> None:  # fmt: skip
-        arguments = self._routed("fit", self._fit_kwargs) | given
+        # SciKeras has made `_fit_callbacks` of the estimator's own.
+        arguments = self._routed("fit", self._fit_kwargs) | {"callbacks": None} | given
         if arguments.get("validation_data") is not None:
             arguments["validation_data"] = self._encode(arguments["validation_data"])
         if not warm_start or initial_epoch == 0 or not hasattr(self, "history_"):
             self.history_: dict[str, list[float]] = defaultdict(list)
         passes = self._passes = self._passes + 1 if warm_start and hasattr(self, "_passes") else 1
         rng = self._rng(passes)
-        self.compiled_loop_ = self._can_compile(X, y, arguments, given)
+        self.compiled_loop_ = self._can_compile(X, y, arguments)
         if not self.compiled_loop_:
             self._fit_through_keras(
                 Rows(X, y, sample_weight), epochs, initial_epoch, arguments, rng
@@ -120,13 +124,11 @@ class CompiledWrapper(stock.BaseWrapper):  # type: ignore[misc]
         x, y = self._validate_data(data[0], data[1])
         return self.feature_encoder_.transform(x), self.target_encoder_.transform(y), *data[2:]
 
-    def _can_compile(
-        self, X: Any, y: Any, arguments: dict[str, Any], given: dict[str, Any]
-    ) -> bool:
+    def _can_compile(self, X: Any, y: Any, arguments: dict[str, Any]) -> bool:
         unknown = {key for key in arguments if not key.startswith("callbacks__")}
         return (
             not (unknown - _LOOP_ARGUMENTS - _SHARED_ARGUMENTS)
-            and not (self._fit_callbacks or given.get("callbacks"))
+            and not (self._fit_callbacks or arguments["callbacks"])
             and isinstance(arguments.get("validation_data") or (), tuple)
             and isinstance(arguments.get("shuffle", True), bool)
             and _is_plain(X)
@@ -185,9 +187,7 @@ class CompiledWrapper(stock.BaseWrapper):  # type: ignore[misc]
         self, rows: Rows, epochs: int, initial_epoch: int, arguments: dict[str, Any],
         rng: np.random.Generator,
     ) -> None:  # fmt: skip
-        callbacks = [*self._fit_callbacks]
-        if arguments.get("callbacks") is not self._routed("fit", {"callbacks"}).get("callbacks"):
-            callbacks += arguments["callbacks"] or []
+        callbacks = [*self._fit_callbacks, *(arguments.get("callbacks") or ())]
         stopper, clock = None, _Deadline(arguments.get("deadline"))
         if arguments.get("early_stopping"):
             rows, plan = self._plan(rows, epochs, arguments, rng)
@@ -226,7 +226,7 @@ class CompiledWrapper(stock.BaseWrapper):  # type: ignore[misc]
         return predict_model(self.model_, x)
 
 
-class _Deadline(keras.callbacks.Callback):  # type: ignore[misc]
+class _Deadline(keras.callbacks.Callback):
     def __init__(self, deadline: float | None) -> None:
         super().__init__()
         self.deadline, self.passed = deadline, False
@@ -241,7 +241,7 @@ def _own_copy(sample_weight: Any) -> Array | None:
     return None if sample_weight is None else np.asarray(sample_weight, dtype=float).copy()
 
 
-class KerasClassifier(CompiledWrapper, stock.KerasClassifier):  # type: ignore[misc]
+class KerasClassifier(CompiledWrapper, stock.KerasClassifier):
     """SciKeras's classifier, with its signature, for a function that builds a Keras model.
 
     Beyond SciKeras, `fit__early_stopping=True` sets aside `fit__validation_fraction` of the rows,
@@ -272,10 +272,14 @@ class KerasClassifier(CompiledWrapper, stock.KerasClassifier):  # type: ignore[m
         return probabilities.reshape(len(outputs), -1) if plain else probabilities
 
 
-class KerasRegressor(CompiledWrapper, stock.KerasRegressor):  # type: ignore[misc]
+class KerasRegressor(CompiledWrapper, stock.KerasRegressor):
     """SciKeras's regressor, with its signature; see `KerasClassifier` for what is added."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+    def predict(self, X: Any, **arguments: Any) -> Any:
+        predicted = super().predict(X, **arguments)
+        return predicted.astype(np.float64) if isinstance(predicted, np.ndarray) else predicted

@@ -1,0 +1,27 @@
+"""python -m peers [PART[:WORD]...]: measures what results/performance/PART.csv still lacks.
+
+With a word, only the cases that have it among their keys.
+"""
+
+import sys
+
+from peers import epochs, grid, quality, responsiveness, scale, studies
+from peers.harness import measure_missing
+
+PARTS = {
+    "epochs": epochs.cases,
+    "grid": grid.cases,
+    "reuters": studies.reuters_cases,
+    "tables": studies.table_cases,
+    "responsiveness": responsiveness.cases,
+    "scale": scale.cases,
+    "quality": quality.cases,
+}
+
+for wanted in sys.argv[1:] or PARTS:
+    part, *words = wanted.split(":")
+    if part not in PARTS:
+        sys.exit(f"unknown part {part!r}; choose from {', '.join(PARTS)}")
+    measure_missing(part, PARTS[part](), words)
+    if part == "quality":
+        quality.summarise()

@@ -1,0 +1,51 @@
+"""One epoch of the same network under the same Adam: stock `Model.fit` on dense arrays, and ours."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import bakeoff
+from bakeoff.data.builtin import reuters
+from peers.harness import Case, Row, in_new_process, timed
+
+_ROUNDS, _OUR_EPOCHS = 3, 4
+
+
+def _problem(data: str) -> tuple[Any, Any, Row]:
+    if data == "table-30000":
+        x = np.random.default_rng(0).normal(size=(30_000, 30)).astype(np.float32)
+        return x, (x[:, 0] * x[:, 1] > 0) * 1, {"depth": 2, "width": 64, "batch_size": 32}
+    source = reuters(int(data.removeprefix("reuters-")))
+    classic = {"depth": 1, "width": 512, "dropout": 0.5, "batch_size": 100}
+    return (source.train > 0).astype(np.float32), source.y.to_numpy(), classic
+
+
+def _measure(data: str) -> list[Row]:
+    import keras
+
+    x, y, network = _problem(data)
+    ours = bakeoff.KerasMLPClassifier(**network, epochs=1, random_state=0)
+    twin = bakeoff.KerasMLPClassifier(**network, random_state=0)
+    dense = x.toarray() if hasattr(x, "toarray") else x
+    model, targets = twin.initialize(dense, y).model_, twin.target_encoder_.transform(y)
+
+    def stock() -> float:
+        """From the end of one epoch to the end of the next: none of the set-up of `fit` counts."""
+        ends: list[float] = []
+        clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+        model.fit(dense, targets, network["batch_size"], epochs=2, verbose=0, callbacks=[clock])
+        return ends[1] - ends[0]
+
+    # The sides take turns, so that noise hits both. Our first fit traces, and is left out.
+    ours.fit(x, y).set_params(epochs=_OUR_EPOCHS)
+    rounds = [(stock(), timed(ours.fit, x, y) / _OUR_EPOCHS) for _ in range(_ROUNDS)]
+    theirs, mine = np.median(rounds, axis=0)
+    return [{"stock_seconds": theirs, "our_seconds": mine, "ratio": theirs / mine}]
+
+
+def cases() -> Iterator[Case]:
+    for data in ("reuters-1000", "reuters-10000", "table-30000"):
+        yield Case({"data": data}, partial(in_new_process, _measure, data))

@@ -1,0 +1,131 @@
+"""What a user waits for beside training: start-up, coordination, and predicting."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from sklearn.dummy import DummyClassifier
+
+import bakeoff
+from peers.harness import RUNS, Case, Row, command, in_new_process, table_file, timed
+
+_FOLDER = RUNS / "responsiveness"
+
+
+def _help() -> list[Row]:
+    return [
+        {"measure": "seconds", "value": min(command("--help")["command_seconds"] for _ in range(3))}
+    ]
+
+
+def _start_and_predict(model: str) -> list[Row]:
+    path, target = table_file("telco")
+    began = datetime.now(UTC).replace(tzinfo=None)
+    command(
+        "run",
+        path,
+        "--target",
+        target,
+        "--models",
+        model,
+        "--budget",
+        5,
+        "--no-report",
+        "--fresh",
+        "--out",
+        _FOLDER,
+    )
+    with closing(sqlite3.connect(_FOLDER / "optuna.db")) as database:
+        (first,) = database.execute("select min(datetime_start) from trials").fetchone()
+    pd.read_csv(path, nrows=100).to_csv(_FOLDER / "rows.csv", index=False)
+    predicting = min(
+        command("predict", _FOLDER, _FOLDER / "rows.csv")["command_seconds"] for _ in range(2)
+    )
+    run = bakeoff.load(_FOLDER)
+    return [
+        {
+            "measure": "seconds to the first trial",
+            "value": (datetime.fromisoformat(first) - began).total_seconds(),
+        },
+        {"measure": "seconds over a budget of 5", "value": run.summary["overrun_seconds"][0]},
+        {"measure": "seconds to predict 100 rows", "value": predicting},
+        {"measure": "the same in Python, once loaded", "value": in_new_process(_predict_again)},
+    ]
+
+
+def _predict_again() -> float:
+    run, rows = bakeoff.load(_FOLDER), pd.read_csv(_FOLDER / "rows.csv")
+    return min(timed(run.predict, rows) for _ in range(3))
+
+
+def _search(workers: int, **settings: Any) -> bakeoff.Run:
+    return bakeoff.run(
+        "pima",
+        repeats=1,
+        workers=workers,
+        out=_FOLDER,
+        fresh=True,
+        report=False,
+        quiet=True,
+        **settings,
+    )
+
+
+def _two_workers() -> list[Row]:
+    same_work = {
+        "mlp": {
+            "search": "random",
+            "params": {"depth": 2, "width": 64, "epochs": 20, "activation": "relu"},
+        }
+    }
+    one, two = (_search(count, models=same_work, budget=12) for count in (1, 2))
+    rates = [len(run.trials) / run.summary["search_seconds"][0] for run in (one, two)]
+    return [{"measure": "trials a second, over those of one", "value": rates[1] / rates[0]}]
+
+
+def _coordination() -> list[Row]:
+    """The share of the workers' time that went to waiting for the coordinator, or for the window."""
+    trials = _search(2, models="xgboost", trials=1_000).trials.sort_values("ended_at")
+    return [
+        {
+            "measure": f"share of the search, {name}",
+            "value": 1
+            - part["seconds"][1:].sum() / (2 * (part["ended_at"].max() - part["ended_at"].min())),
+        }
+        for name, part in (("first 200 trials", trials[:200]), ("last 200 of 1,000", trials[-200:]))
+    ]
+
+
+def _capacity() -> list[Row]:
+    """Trials that do nothing, over as many parameters as the MLP has."""
+    keys = [f"p{at}" for at in range(10)]
+
+    class Idle(DummyClassifier):
+        def get_params(self, deep: bool = True) -> Row:
+            return dict.fromkeys(keys)
+
+        def set_params(self, **params: Any) -> "Idle":
+            return self
+
+        def __sklearn_clone__(self) -> "Idle":
+            return Idle()
+
+    idle = {"estimator": Idle(), "params": {key: {"low": 0.0, "high": 1.0} for key in keys}}
+    run = _search(2, models={"idle": idle}, trials=600, folds=1)
+    return [{"measure": "trials a second", "value": 600 / run.summary["search_seconds"][0]}]
+
+
+def cases() -> Iterator[Case]:
+    yield Case({"case": "help"}, _help)
+    for model in ("linear", "xgboost", "mlp"):
+        yield Case({"case": model}, partial(_start_and_predict, model))
+    for name, measure in (
+        ("two-workers", _two_workers),
+        ("coordination", _coordination),
+        ("capacity", _capacity),
+    ):
+        yield Case({"case": name}, partial(in_new_process, measure))

@@ -1,0 +1,24 @@
+"""What the plain commands reach: Reuters over seeds, and public tables with only --target."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from peers.harness import TABLES, Case, Row, run_command, table_file
+
+
+def reuters_cases() -> Iterator[Case]:
+    for study, seed in (("reuters", 0), ("reuters", 1), ("reuters", 2), ("reuters-10k", 0)):
+        yield Case(
+            {"study": study, "seed": seed},
+            partial(run_command, f"{study}-seed-{seed}", study, "--seed", seed),
+        )
+
+
+def _run_table(name: str) -> list[Row]:
+    path, target = table_file(name)
+    return run_command(name, path, "--target", target)
+
+
+def table_cases() -> Iterator[Case]:
+    for name in TABLES:
+        yield Case({"data": name}, partial(_run_table, name))

@@ -1,0 +1,5 @@
+from frozen_format import check_frozen_run
+
+
+def test_format_1_opens_and_predicts_the_same():
+    check_frozen_run()
