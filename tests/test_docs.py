@@ -7,26 +7,35 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, churn_table
 
 import bakeoff
+from helpers import ROOT, churn_table
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    )
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_examples(page, tmp_path):
     churn_table().to_csv("churn.csv", index=False)
     names = {"__name__": "example"}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for language, code in blocks(page):
         if language == "sh":
-            done = subprocess.run(["bash", "-ec", code], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+            done = subprocess.run(
+                ["bash", "-ec", code],
+                env=os.environ | {"PATH": path},
+                capture_output=True,
+                text=True,
+            )
             assert done.returncode == 0, done.stdout + done.stderr
         elif language == "toml":
             Path("study.toml").write_text(code)

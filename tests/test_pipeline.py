@@ -268,3 +268,25 @@ def test_random_tables_run_and_predict_the_same_or_are_refused(seed):
         again, run.predictions[again.columns], atol=1e-5, rtol=1e-4, check_dtype=False
     )
     assert json.loads(Path("run/run.json").read_text())["format"] == 1
+
+
+def test_a_metric_that_the_test_rows_cannot_give_is_refused_at_once():
+    with pytest.raises(bakeoff.BadInput, match="lack a class"):
+        compare(
+            churn_table().assign(churn=["Yes"] * 2 + ["No"] * 298), target="churn", metric="roc_auc"
+        )
+
+
+def test_a_report_copes_with_recipes_repeats_a_flat_input_and_a_new_test_class():
+    X = np.column_stack([np.arange(90) / 9, np.where(np.arange(90) % 2, 1, np.nan)])
+    y = np.arange(90) // 30
+    run = compare(
+        X,
+        y,
+        test=(X, np.append(y[:-1], 3)),
+        models={"linear": {"search": "none"}},
+        repeats=2,
+        report=True,
+    )
+    assert run.target.classes == ((0, 1, 2, 3),)
+    assert (run.path / "figures/confusion.png").exists()

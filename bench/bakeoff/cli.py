@@ -270,7 +270,7 @@ def main() -> None:
     try:
         app(prog_name="bakeoff")
     except (BadInput, RunFailed, OSError, MemoryError) as error:
-        _say(f"error: {error or 'out of memory'}", err=True)
+        _say(f"error: {str(error) or 'out of memory'}", err=True)
         sys.exit(2 if isinstance(error, BadInput) else 1)
     finally:
         if processes := sys.modules.get("bakeoff.processes"):

@@ -11,7 +11,7 @@ import numpy as np
 from bakeoff.data.dataset import Dataset
 from bakeoff.data.features import Features
 from bakeoff.data.splits import Split, whole_fold
-from bakeoff.errors import RunFailed
+from bakeoff.errors import ModelFailed
 from bakeoff.judge.examination import Exam, Examined, columns_to_explain, examine, input_grid
 from bakeoff.listener import Listener
 from bakeoff.machine import OtherWork
@@ -77,20 +77,25 @@ class Round:
             return Contest(entry, self.repeat, earlier, log.trials)
         self.listener.begin(name, self.metric)
         outcome = Outcome(limit, test_looks=earlier.test_looks if earlier else 0)
-        began = time.monotonic()
-        self.pool.prepare(self.material, entry.contender)
-        outcome.startup_seconds, others = time.monotonic() - began, OtherWork()
-        shortlist = Shortlist(place, self.metric.sign)
-        if entry.spec.search != "none":
-            Search(
-                entry, self.terms, self.material, self.pool, log, shortlist, self.listener.progress
-            ).run()
-        outcome.search_seconds = log.spent
+        shortlist, began = Shortlist(place, self.metric.sign), time.monotonic()
         try:
+            self.pool.prepare(self.material, entry.contender)
+            outcome.startup_seconds, others = time.monotonic() - began, OtherWork()
+            if entry.spec.search != "none":
+                Search(
+                    entry,
+                    self.terms,
+                    self.material,
+                    self.pool,
+                    log,
+                    shortlist,
+                    self.listener.progress,
+                ).run()
+            outcome.search_seconds = log.spent
             self._finish(entry, log, shortlist, outcome)
-        except RunFailed as error:
+            outcome.other_cores = others.cores()
+        except ModelFailed as error:
             outcome.error, outcome.outputs = str(error), None
-        outcome.other_cores = others.cores()
         outcome.save(place)
         self.listener.end(
             outcome.error
@@ -171,6 +176,7 @@ class Round:
             "kind": entry.contender.kind,
             "needs_trust": holds_code(final.files),
             "searched": list(space.distributions),
+            "grid_size": space.size if entry.spec.search == "grid" else None,
             "best_params": space.shown(best[0].point if best else {}),
             "members": [
                 {

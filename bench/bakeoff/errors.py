@@ -16,6 +16,10 @@ class RunFailed(RuntimeError):
     """A run could not be completed. Exit status 1."""
 
 
+class ModelFailed(RunFailed):
+    """One contender could not be completed. The others go on."""
+
+
 def unknown(what: str, given: object, known: Iterable[str]) -> BadInput:
     """An error for a name that does not exist, with the nearest one and some of the rest."""
     names = list(known)

@@ -1,6 +1,7 @@
 """The whole product, top to bottom: load, split, search each contender, judge, save, report."""
 
 import json
+import warnings
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -15,7 +16,7 @@ from bakeoff.data.builtin import Source
 from bakeoff.data.dataset import Dataset, load_dataset
 from bakeoff.data.giveaways import giveaway_notes
 from bakeoff.data.splits import Split, make_split
-from bakeoff.errors import BadInput
+from bakeoff.errors import BadInput, describe
 from bakeoff.judge.verdict import sentence
 from bakeoff.listener import Listener
 from bakeoff.machine import hardware, package_versions
@@ -60,6 +61,16 @@ def execute(
     metric.check(
         answers_for(dataset, train[:5_000], guess_outputs(dataset, train, len(train[:5_000])))
     )
+    for split in splits:
+        if np.isnan(
+            metric.score(
+                answers_for(dataset, split.test, guess_outputs(dataset, train, len(split.test)))
+            )
+        ):
+            raise BadInput(
+                f"{metric.name} cannot be computed on the test rows, which lack a class; "
+                "choose another --metric or --test"
+            )
     entries = _enter_contenders(study, dataset, splits[0], options.code_folder)
     if options.storage:
         open_storage(options.storage).engine.dispose()
@@ -98,11 +109,20 @@ def execute(
         }
         _save(folder.pending, Tables(study, dataset, splits, metric, contests), facts, shared)
         if options.report:
-            from bakeoff.report.page import write_report  # slow to import
-
-            write_report(Run(folder.pending), shown_path=folder.path)
+            _report(folder)
         folder.publish(complete=not any(one.outcome.error for one in contests))
     return Run(folder.path, trust=True)
+
+
+def _report(folder: RunFolder) -> None:
+    from bakeoff.report.page import write_report  # slow to import
+
+    try:
+        write_report(Run(folder.pending), shown_path=folder.path)
+    except OSError:
+        raise
+    except Exception as error:  # a figure must never cost the models and their scores
+        warnings.warn(f"the report could not be drawn: {describe(error)}", stacklevel=1)
 
 
 def _enter_contenders(
@@ -157,7 +177,15 @@ def _identity(
                 "raw": study.data.raw,
                 "split": split,
                 **study.model_dump(
-                    include={"name", "seed", "repeats", "budget", "trials", "refit_all"}
+                    include={
+                        "name",
+                        "seed",
+                        "repeats",
+                        "budget",
+                        "trials",
+                        "trial_timeout",
+                        "refit_all",
+                    }
                 ),
                 "models": models,
                 "storage": storage and without_password(storage),

@@ -35,8 +35,9 @@ def usable_cores() -> int:
 def default_workers() -> int:
     """One a core, as far as the memory allows."""
     memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
     return max(1, min(usable_cores(), memory // _BYTES_A_WORKER))
 
 

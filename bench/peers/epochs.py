@@ -35,7 +35,9 @@ def _measure(data: str) -> list[Row]:
     def stock() -> float:
         """From the end of one epoch to the end of the next: none of the set-up of `fit` counts."""
         ends: list[float] = []
-        clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+        clock = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda *_: ends.append(time.perf_counter())
+        )
         model.fit(dense, targets, network["batch_size"], epochs=2, verbose=0, callbacks=[clock])
         return ends[1] - ends[0]
 

@@ -32,7 +32,7 @@ class Problem:
 
 
 def flaml(problem: Problem, seconds: float, learners: list[str]) -> tuple[Array, float]:
-    from flaml import AutoML
+    from flaml.automl.automl import AutoML
 
     task, metric = ("classification", "log_loss") if problem.classes else ("regression", "rmse")
     automl, began = AutoML(), time.perf_counter()
@@ -65,7 +65,8 @@ class _Networks:
             ),
         )
         x, self.test = encoder.fit_transform(problem.train), encoder.transform(problem.test)
-        self.centre, self.scale = (0, 1) if self.classes else (problem.y.mean(), problem.y.std())
+        self.centre: float = 0 if self.classes else problem.y.mean()
+        self.scale: float = 1 if self.classes else problem.y.std()
         y = (problem.y - self.centre) / self.scale
         self.x, held_x, self.y, held_y = train_test_split(
             x, y, test_size=0.2, random_state=0, stratify=y if self.classes else None

@@ -47,6 +47,9 @@ VARIANTS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "repeated header": CLEAN + HEADER + "\n",
     "other case": CLEAN.replace("basic", "BASIC", 9).replace("Yes", "yes", 3),
+    "other forms of letters": CLEAN.replace("basic", "\uff42asic", 2)
+    .replace("pro", "pro.", 2)
+    .replace(",3", ",\uff13"),
     "day first": dated("%d/%m/%Y"),
     "month first": dated("%m/%d/%y"),
     "dotted dates": dated("%d.%m.%Y"),
@@ -170,3 +173,36 @@ def test_a_name_wins_over_a_position_and_a_study_overrides_a_type():
     )
     assert dataset.target.classes == (("No", "Yes"),)
     assert [column.kind for column in dataset.schema.columns[:2]] == ["text", "category"]
+
+
+def test_stray_quotes_neither_merge_rows_nor_go_unnoticed():
+    lines = [
+        f"{'ab'[at % 2]}\t{start}message {at} here"
+        for at, start in enumerate(['"', "", "", 'say "'] * 6)
+    ]
+    assert len(load(saved("\n".join(lines)), target=0).rows) == 24
+    with pytest.raises(BadInput, match="quotation mark"):
+        load(saved(CLEAN.replace(",basic", ',"basic', 2)), target="churn")
+
+
+def test_short_years_that_may_come_first_are_refused():
+    with pytest.raises(BadInput, match="four digits"):
+        load(saved(dated("%y-%m-%d")), target="churn")
+
+
+def test_years_as_names_and_separators_alone():
+    rows = "".join(f"{'abc'[at % 3]},{at / 7},{at / 3}\n" for at in range(30))
+    assert len(load(saved("land,2020,2021\n" + rows), target="2021").rows) == 30
+    with pytest.raises(BadInput, match="empty"):
+        load(saved(",,,\n,,,\n"), target=0)
+
+
+def test_repeated_long_names_are_categories_and_unspaced_scripts_are_text():
+    rng = np.random.default_rng(0)
+    products = [f"very fine product number {at}" for at in rng.integers(80, size=900)]
+    reviews = ["".join(rng.choice(list("这个产品非常好不太满意"), 12)) for _ in range(900)]
+    dataset = load(
+        pd.DataFrame({"product": products, "review": reviews, "y": np.arange(900) % 2}), target="y"
+    )
+    assert [column.kind for column in dataset.schema.inputs] == ["category", "text"]
+    assert dataset.rows.features.counts[0][[0]].sum() == 12 + 11

@@ -21,7 +21,9 @@ def every_cut(split):
 def test_groups_and_equal_texts_stay_on_one_side(seed):
     rng = np.random.default_rng(seed)
     texts = np.array([f"a note about case {at}" for at in rng.integers(2_000, size=300)])
-    frame = churn_table(seed=seed).assign(shop=rng.integers(120, size=300), note=texts)
+    frame = churn_table(seed=seed).assign(
+        shop=rng.integers(120, size=300), note=texts, by=[f"Ann L{at}" for at in range(300)]
+    )
     split = make_split(load(frame, target="churn", group="shop"), SplitSpec(), seed)
     for learned, held in every_cut(split):
         for column in ("shop", "note"):

@@ -134,3 +134,16 @@ def test_a_grid_in_a_study_has_the_estimators_defaults():
     ours, theirs = dict(PerceptronSettings()), KerasMLPClassifier().get_params()
     assert ours.keys() - theirs.keys() == {"scaling", "bins", "weighting"}
     assert all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
+
+
+def test_two_classes_under_a_loss_for_many():
+    model = KerasMLPClassifier(loss="categorical_crossentropy", learning_rate=0.01, **QUICK)
+    assert model.fit(X, NUMBERS == 0).score(X, NUMBERS == 0) == 1
+
+
+def test_settings_that_would_do_nothing_are_refused():
+    with pytest.raises(ValueError, match="use learning_rate"):
+        KerasMLPClassifier().set_params(optimizer__learning_rate=0.1).fit(X, NAMES)
+    warm = KerasMLPClassifier(schedule="cosine", warm_start=True, **QUICK).fit(X, NAMES)
+    with pytest.raises(ValueError, match="schedule has ended"):
+        warm.fit(X, NAMES)

@@ -1,3 +1,4 @@
+import importlib
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import bakeoff
+from bakeoff.models.user_code import UserCode
 from helpers import churn_table, cli, compare
 
 STUDY = """
@@ -72,6 +74,8 @@ def test_estimator_objects_with_and_without_probabilities():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
+        ({"kind": "mlp", "params": {"activation": lambda x: x}}, "has a name"),
+        ({"estimator": LinearSVC(), "params": {"C": [1, 1.0]}}, "unlike the others"),
         ({"estimator": "nowhere:Model"}, "cannot be imported"),
         ({"estimator": RandomForestRegressor()}, "cannot do classification"),
         (
@@ -84,3 +88,41 @@ def test_a_wrong_model_is_refused_before_training(model, message):
     with pytest.raises(bakeoff.BadInput, match=message):
         compare(churn_table(), target="churn", models={"own": model})
     assert not Path("results").exists()
+
+
+def test_the_digest_follows_the_code_that_is_used_and_no_other():
+    def digest(module, source):
+        Path(f"{module}.py").write_text(source)
+        importlib.invalidate_caches()
+        return UserCode.find(f"{module}:model", Path.cwd()).digest
+
+    source = (
+        "from sklearn.preprocessing import FunctionTransformer as F\n"
+        "K = 2\ndef twice(x):\n    return K * x\nmodel = F(twice, validate=True)\n"
+    )
+    changes = [
+        ("K = 2", "K = 3"),
+        ("K * x", "K + x"),
+        ("True", "False"),
+        ("K = 2", "K = 2\ndef unused(): ..."),
+    ]
+    first = digest("edit", source)
+    same = [
+        digest(f"edit{at}", source.replace(*change)) == first for at, change in enumerate(changes)
+    ]
+    assert same == [False, False, False, True]
+
+
+def test_a_model_that_gives_logits_gets_real_probabilities():
+    def build(meta):
+        import keras
+
+        model = keras.Sequential([keras.Input((meta["n_features_in_"],)), keras.layers.Dense(1)])
+        model.compile(
+            keras.optimizers.Adam(0.05), keras.losses.BinaryCrossentropy(from_logits=True)
+        )
+        return model
+
+    run = compare(churn_table(), target="churn", models={"own": build}, folds=2, metric="log_loss")
+    assert run.summary["score"][0] < 0.4
+    assert run.predictions["proba_Yes"].is_unique

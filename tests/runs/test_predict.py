@@ -99,3 +99,11 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
         "007",
     ]
     assert read_csv(Path("out.csv"))["=name"].tolist() == cells
+
+
+def test_a_new_files_own_decimal_mark_and_leading_gap_are_respected():
+    table = ROWS[["age", "charge", "churn"]].dropna()
+    table.to_csv("train.csv", index=False, header=False, sep=";", decimal=",")
+    run = compare("train.csv", target=2)
+    Path("new.csv").write_text(",1.125,No\n")
+    pd.testing.assert_frame_equal(run.predict("new.csv"), run.predict(np.array([[np.nan, 1.125]])))

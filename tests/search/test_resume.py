@@ -63,7 +63,7 @@ def test_a_run_that_is_stopped_in_every_way_equals_an_unbroken_one(tmp_path):
         (signal.SIGTERM, 16),
     ):
         process = start(*command, "run")
-        wait_for(lambda: len(ended_trials("run")) >= trials)  # noqa: B023
+        wait_for(lambda: len(ended_trials("run")) >= trials)
         errors = stop(process, number)
         if number != signal.SIGKILL:
             assert (process.returncode, "carries on" in errors, "Traceback" in errors) == (
@@ -96,9 +96,9 @@ def test_thirty_kills_at_random_moments(tmp_path):
                         or count == 36
                         or process.poll() is not None
                     )
-                )  # noqa: B023
+                )
             moment = time.monotonic() + rng.exponential(seconds / 25)
-            wait_for(lambda: time.monotonic() > moment or process.poll() is not None)  # noqa: B023
+            wait_for(lambda: time.monotonic() > moment or process.poll() is not None)
             if process.poll() is None and kills < 30 and len(kept) < 36:
                 stop(process, signal.SIGKILL)
                 kills += 1

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from bakeoff.data.splits import make_split
 from bakeoff.machine import OtherWork
 from bakeoff.processes import LocalCluster, default_workers
+from bakeoff.runs.remarks import remarks
 from bakeoff.search.proposer import Proposer
 from bakeoff.search.records import Trial
 from bakeoff.search.space import Space
@@ -64,7 +65,7 @@ def test_a_study_fixes_values_and_narrows_ranges():
     params = {
         "max_depth": {"low": 2, "high": 3},
         "subsample": 0.9,
-        "n_estimators": [3, 5],
+        "n_estimators": [3.0, 5],
         "reg_lambda": {"low": 1, "high": 2},
     }
     trials = compare(
@@ -195,3 +196,12 @@ def test_memory_is_flat_over_a_thousand_mlp_trials(monkeypatch):
     monkeypatch.setattr("bakeoff.listener.Listener.progress", measure)
     compare(ROWS, target="churn", models={"mlp": {"params": {"epochs": 2}}}, trials=1_000, folds=2)
     assert used[20] < 1.2 * used[2], used
+
+
+def test_a_grid_that_ran_out_of_time_is_completed_by_a_larger_budget():
+    grid = {"estimator": Faulty(pause=0.15), "search": "grid", "params": {"C": list(range(1, 11))}}
+    first = compare(ROWS, target="churn", models={"own": grid}, budget=0.2, out="run")
+    assert "pruned" in set(first.trials["state"])
+    assert any("of its grid's 10 points" in remark for remark in remarks(first))
+    whole = compare(ROWS, target="churn", models={"own": grid}, budget=60, out="run")
+    assert sorted(whole.trials.query("state == 'complete'")["C"]) == list(range(1, 11))

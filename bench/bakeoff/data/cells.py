@@ -1,6 +1,7 @@
 """Turns the cells of one column into numbers, dates or category keys, however they were spelled."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +21,8 @@ MISSING = frozenset(
      "\u2013", "\u2014", ".", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "\\n"]
 )  # fmt: skip
 BOOLEANS = {"yes": 1, "no": 0, "true": 1, "false": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+"""A character of Thai, Japanese or Chinese."""
 _SAMPLE = 2_000
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = {
@@ -68,6 +71,7 @@ def sample_of(column: pd.Series) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Numbers without currency signs, percent signs, or spaces between thousands."""
+    text = text.str.normalize("NFKC")
     text = text.str.replace("\u2212", "-").str.replace(
         "[$€£¥₹%][ \u00a0]?|[ \u00a0][$€£¥₹%]", "", regex=True
     )
@@ -167,7 +171,7 @@ def _parse_numbers(text: pd.Series, style: Style) -> Array:
     readable = bare.str.fullmatch(rf"{_NUMBER[mark]}|(?i:[+-]?inf(?:inity)?)")
     digits = bare.where(readable).str.replace("," if mark == "." else ".", "").str.replace(",", ".")
     values = pa.array(digits).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(readable, values, text.str.lower().map(BOOLEANS).to_numpy(float))
+    return np.asarray(np.where(readable, values, text.str.lower().map(BOOLEANS).to_numpy(float)))
 
 
 def read_dates(column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
@@ -196,6 +200,16 @@ def read_dates(column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
 
 def _day_first(text: pd.Series, name: str, style: Style) -> bool:
     numeric = text[text.str.match(_DAY_MONTH)]
+    short = numeric.str.extract(r"^(\d\d)[-/](\d\d)[-/](\d\d)\b").dropna().astype(int)
+    if (
+        len(short)
+        and short[1].max() <= 12
+        and short[2].max() <= 31
+        and short[0].nunique() < min(short[2].nunique(), 13)
+    ):
+        raise BadInput(
+            f"in column {name!r}, {numeric.iloc[0]!r} may start with the year: write years with four digits"
+        )
     orders = _day_orders(numeric)
     if len(orders) == 2:
         raise BadInput(f"column {name!r} mixes day-first and month-first dates")
@@ -214,7 +228,8 @@ def _days(moments: pd.Series) -> Array:
 
 def spelling_key(text: str) -> str:
     """What spellings of one value share. Single letters keep their case, which may be the point."""
-    text = " ".join(text.split())
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    text = text.removesuffix(".") if text[-2:-1].isalpha() else text
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.casefold() if len(text) > 1 else text)
 
 

@@ -80,9 +80,20 @@ def _kind_of(column: pd.Series) -> str:
         return "category" if text.str.fullmatch(r"0\d{2,}").any() else "number"
     if cells.looks_like_date(text).mean() >= 1 - _STRAY_SHARE:
         return "date"
-    spaces, distinct = text.str.count(r"\s+").mean(), text.nunique()
-    varied = distinct > len(text) / 2
-    return "text" if (spaces >= 1 and varied) or (spaces >= 3 and distinct > 50) else "category"
+    # Long names that repeat, such as products, are categories. Their count needs the whole column.
+    filled = cells.as_text(column).replace("", None)
+    share = filled.nunique() / filled.count()
+    return (
+        "text"
+        if (share > 0.5 and word_count(text) >= 2)
+        or (share > 0.2 and word_count(text) >= 4 and len(words) > 50)
+        else "category"
+    )
+
+
+def word_count(text: pd.Series) -> float:
+    """The mean for some cells. Where a script has no spaces, two characters count as a word."""
+    return float((1 + text.str.count(r"\s+") + text.str.count(cells.UNSPACED) // 2).mean())
 
 
 def _numbers_the_rows(name: str, values: np.ndarray) -> bool:

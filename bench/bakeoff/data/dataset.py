@@ -14,8 +14,8 @@ from bakeoff.arrays import Array
 from bakeoff.data import cells
 from bakeoff.data.builtin import Source, load_builtin
 from bakeoff.data.cells import Style
-from bakeoff.data.columns import USED_KINDS, Column, infer_column
-from bakeoff.data.features import Features, Schema, matrix_features
+from bakeoff.data.columns import USED_KINDS, Column, infer_column, word_count
+from bakeoff.data.features import Features, Schema, matrix_features, row_hashes
 from bakeoff.data.files import MAX_ROWS, Table, read_table
 from bakeoff.data.targets import Target, encode_target, has_target, infer_target, with_test_classes
 from bakeoff.errors import BadInput
@@ -63,7 +63,8 @@ class Dataset:
         count = len(self.rows)
         links = [] if self.groups is None else [pd.factorize(self.groups)[0]]
         if self.is_text:
-            texts = self.rows.features.text_fingerprints()
+            # The longest text is the document; a shorter one, such as its author, may differ.
+            texts = row_hashes(max(self.rows.features.counts, key=lambda block: block.nnz))
             links.append(np.where(texts == 0, count + np.arange(count), pd.factorize(texts)[0]))
         if len(links) < 2:
             return links[0] if links else np.arange(count)
@@ -117,12 +118,14 @@ def load_dataset(study: Study, source: Source | None = None, task: str | None = 
     return dataset
 
 
-def style_of(table: Table, reading: Reading, otherwise: Style | None = None) -> Style:
-    # Where cells are not parted by semicolons, a lone 1.234 has a decimal point; 1,234 stays open.
+def style_of(table: Table, reading: Reading, training: Style | None = None) -> Style:
+    """What a new file leaves open is as in training, unless its separator suggests otherwise."""
+    training = training or Style()
+    if (training.decimal, table.separator) in ((",", ","), (".", ";")):
+        training = replace(training, decimal=None)
     columns = [column for _, column in table.frame.items()]
-    style = cells.file_style(
-        columns, Style(reading.decimal, reading.day_first), otherwise or Style()
-    )
+    style = cells.file_style(columns, Style(reading.decimal, reading.day_first), training)
+    # Where cells are not parted by semicolons, a lone 1.234 has a decimal point; 1,234 stays open.
     if style.decimal is None and table.separator != ";":
         commas = (
             cells.sample_of(one).str.fullmatch(r"\W*\d+,\d{3}\W*")
@@ -273,6 +276,13 @@ def _type_columns(
             # A lone x of 0, 1, 2... is a measurement, and lone words are texts.
             column = infer_column(frame[name], style, None, keep_all=True)
             column = Column(name, "text") if column.kind == "category" else column
+        elif (
+            alone
+            and column.kind == "category"
+            and name not in kinds
+            and word_count(cells.sample_of(frame[name])) >= 4
+        ):
+            column = Column(name, "text")
         if raw and (column.kind not in ("number", "boolean") or column.detail):
             raise BadInput(
                 f"raw = true needs complete numbers, but {name!r} is: {column.kind}, {column.detail}"
@@ -311,4 +321,4 @@ def _read_special(role: str, column: pd.Series, style: Style) -> Array:
         )
     if role == "weight" and not values.any():
         raise BadInput(f"the weight column {column.name!r} is all zero")
-    return values
+    return np.asarray(values)

@@ -2,7 +2,8 @@
 
 import hashlib
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from bakeoff.errors import BadInput
 
 _DATE_PARTS = 5
 _WORD_BUCKETS = 2**20
-_TOKEN = r"\w+|[^\w\s]"
+_TOKEN = rf"{cells.UNSPACED}|[^\W{cells.UNSPACED[1:]}+|[^\w\s]"
 
 
 @dataclass(frozen=True)
@@ -72,24 +73,20 @@ class Features:
 
     def fingerprints(self) -> Array:
         """A hash of each row, equal for equal rows."""
-        total = self.text_fingerprints()
-        for block in (self.numbers, self.categories):
-            for column in block.T:
-                total = total * np.uint64(1_000_003) ^ pd.util.hash_array(
-                    np.ascontiguousarray(column)
-                )
+        total = np.zeros(len(self), np.uint64)
+        columns = (np.ascontiguousarray(one) for one in (*self.numbers.T, *self.categories.T))
+        for part in chain(map(row_hashes, self.counts), map(pd.util.hash_array, columns)):
+            total = total * np.uint64(1_000_003) ^ part
         return total
 
-    def text_fingerprints(self) -> Array:
-        """A hash of each row's texts; 0 where it has none."""
-        total = np.zeros(len(self), np.uint64)
-        for block in self.counts:
-            cell = pd.util.hash_array(block.indices.astype(np.int64)) * (
-                pd.util.hash_array(block.data) | np.uint64(1)
-            )
-            running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cell, dtype=np.uint64)])
-            total = total * np.uint64(1_000_003) + np.diff(running[block.indptr])
-        return total
+
+def row_hashes(block: Matrix) -> Array:
+    """A hash of each row of a sparse matrix; 0 for an empty one."""
+    places, values = (
+        pd.util.hash_array(one) for one in (block.indices.astype(np.int64), block.data)
+    )
+    running = np.cumsum(places * (values | np.uint64(1)), dtype=np.uint64)
+    return np.asarray(np.diff(np.concatenate([np.zeros(1, np.uint64), running])[block.indptr]))
 
 
 def matrix_features(matrix: Matrix) -> Features:
@@ -107,7 +104,7 @@ class Schema:
     """How the training data was read, and so how new rows will be."""
 
     columns: tuple[Column, ...]
-    style: Style = Style()
+    style: Style = field(default_factory=Style)
     has_header: bool = True
     matrix_width: int | None = None
     """Set when the data was a sparse matrix, which has no columns to type."""
@@ -177,7 +174,10 @@ class Schema:
 
 
 def _report_unread(column: Column, unread: pd.Series, values: Array) -> None:
-    found = f"column {column.name!r} was a {column.kind} in training, but data row {unread.index[0]} holds {unread.iloc[0][:30]!r}"
+    found = (
+        f"column {column.name!r} was a {column.kind} in training, "
+        f"but data row {unread.index[0]} holds {unread.iloc[0][:30]!r}"
+    )
     if np.isnan(values).all() and unread.nunique() > 2:
         raise BadInput(found)
     warnings.warn(f"{found}; {len(unread)} such cells count as missing", stacklevel=2)

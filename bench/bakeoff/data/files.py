@@ -1,16 +1,13 @@
 """Reads a file or a Python object into a table. Text cells stay text; `cells` types them."""
 
 import csv
-import io
 import lzma
-import re
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -18,18 +15,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.io.common import get_handle
-from pyarrow import csv as arrow_csv
 from python_calamine import CalamineError
 
 from bakeoff.data.cells import is_missing, looks_like_value
+from bakeoff.data.delimited import SAMPLE_ROWS, TITLE_ROWS, read_delimited
 from bakeoff.errors import BadInput, unknown
 from bakeoff.study import Reading
 
 MAX_BYTES = 4 * 2**30
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
-_SAMPLE_ROWS = 500
-_TITLE_ROWS = 20
 _UNREADABLE = (OSError, EOFError, pa.ArrowException, duckdb.Error, csv.Error, CalamineError,
                zipfile.BadZipFile, lzma.LZMAError, zlib.error, ImportError, ValueError)  # fmt: skip
 
@@ -43,14 +38,16 @@ class Table:
 
     def find(self, wanted: str | int, role: str = "column") -> str:
         """A column by its name, else by its name in another letter case, else by its position."""
-        names, text = list(self.frame.columns), str(wanted).strip()
+        names, text = list(map(str, self.frame.columns)), str(wanted).strip()
         alike = [name for name in names if name_key(name) == name_key(text)]
         if text in names or len(alike) == 1:
             return text if text in names else alike[0]
         if text.removeprefix("-").isdecimal() and -len(names) <= int(text) < len(names):
             return names[int(text)]
         raise unknown(
-            role if self.has_header else f"{role} (the file has no header)", wanted, names
+            role if self.has_header else f"{role} (no header was found; see --header)",
+            wanted,
+            names,
         )
 
 
@@ -114,6 +111,7 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods")
         else _read_text(path, reading)
     )
+    _check_size(*table.frame.shape)
     grid = table.frame.apply(lambda column: column.str.strip())
     filled = (grid != "").to_numpy()
     filled, grid = filled[filled.any(axis=1)], grid[filled.any(axis=1)]
@@ -123,8 +121,9 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
     # Without a header below it, a nearly empty row is a row with gaps.
     titles *= header
     used = filled[titles:].any(axis=0)
-    # Empty margins go; an empty column between used ones keeps the others' positions.
-    grid = grid.iloc[titles:, used.argmax() : len(used) - used[::-1].argmax()]
+    # Empty margins go, unless they are gaps in unnamed rows of a known width.
+    if header or len(expected) - len(used) not in (0, 1):
+        grid = grid.iloc[titles:, used.argmax() : len(used) - used[::-1].argmax()]
     names = _unique_names(grid.iloc[0]) if header else [str(at) for at in range(grid.shape[1])]
     grid = grid.iloc[int(header) :].set_axis(names, axis=1)
     if header:
@@ -162,77 +161,27 @@ def _read_text(path: Path, reading: Reading) -> Table:
     del raw
     if "\0" in text:
         raise UnicodeError
-    if not text.strip():
-        raise BadInput("the file is empty")
-    sample = text[: max(2**18, text.find("\n", 2**18) + 1)]
-    separator = _sniff_separator(sample)
-    # Titles are the lines above the first that has as many cells as most.
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
-    ends = [(row, reader.line_num) for row, _ in zip(reader, range(_SAMPLE_ROWS), strict=False)]
-    widths = Counter(len(row) for row, _ in reversed(ends) if "".join(row).strip())
-    width = max(widths, key=lambda one: (widths[one], one), default=1)
-    first = next(at for at, (row, _) in enumerate(ends) if len(row) == width)
-    _check_size(1, width)
-    titled = all(sum(map(bool, row)) <= max(1, width - 2) for row, _ in ends[:first])
-    skipped = ends[first - 1][1] if titled and 0 < first <= _TITLE_ROWS else 0
-    names, ragged = [str(at) for at in range(width)], []
-
-    def judge(row: Any) -> str:
-        if not row.text.replace(separator, "").strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow_csv.ReadOptions(
-                column_names=names, skip_rows=skipped, use_threads=False, block_size=2**24
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=judge
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise BadInput(
-            f"the file is ragged: row {ragged[0].number} has {ragged[0].actual_columns} cells "
-            f"where most have {width}: {ragged[0].text[:60]!r}"
-        ) from None
-    last = cells.column(width - 1)[-1].as_py()
-    if "\n" in last and not text.rstrip().endswith('"'):
-        raise BadInput(f"a quotation mark is never closed, before {last[:40]!r}")
-    return Table(cells.to_pandas(), separator=separator)
-
-
-def _sniff_separator(sample: str) -> str:
-    """DuckDB's choice. Quoted cells are blanked first, since one stray quote would derail it."""
-    lines = [line for line in re.sub('"[^"]*"', "x", sample).splitlines() if line.strip()]
-    with TemporaryDirectory() as folder, duckdb.connect() as database:
-        path = Path(folder, "sample.csv")
-        path.write_text("\n".join(lines[:_SAMPLE_ROWS]) + "\n", encoding="utf-8")
-        query = """select Delimiter from sniff_csv(?, header=false, all_varchar=true, quote='',
-                   escape='', comment='', ignore_errors=true)"""
-        return str(database.execute(query, [str(path)]).fetchall()[0][0])
+    cells, separator = read_delimited(text)
+    return Table(cells, separator=separator)
 
 
 def _title_rows(filled: Any) -> int:
     """How many rows at the top are a title that a spreadsheet padded to the table's width."""
-    counts = filled[: _TITLE_ROWS + 1].sum(axis=1)
-    width = filled[:_SAMPLE_ROWS].any(axis=0).sum()
+    counts = filled[: TITLE_ROWS + 1].sum(axis=1)
+    width = filled[:SAMPLE_ROWS].any(axis=0).sum()
     sparse = (counts == 1) | (counts <= min(2, width // 3))
     # The second header cell alone is filled when pandas saves one column with its index.
-    sparse &= filled[: _TITLE_ROWS + 1, filled.any(axis=0).argmax()] | (width > 2)
+    sparse &= filled[: TITLE_ROWS + 1, filled.any(axis=0).argmax()] | (width > 2)
     first = int(np.argmin(sparse))
     return first if counts[first] >= width - 1 else 0
 
 
 def _has_header(grid: pd.DataFrame, expected: Collection[str]) -> bool:
-    first, body = list(grid.iloc[0]), grid.iloc[1:_SAMPLE_ROWS]
-    wanted = {name_key(name) for name in expected if not name.lstrip("-").isdecimal()}
+    first, body = list(grid.iloc[0]), grid.iloc[1:SAMPLE_ROWS]
     counted = [str(at) for at in range(len(first))]
+    # A number may be a position, unless it is too large for one, like the year 2021.
+    places = {str(at) for at in range(-len(first), max(len(first), len(expected)) + 1)}
+    wanted = set(map(name_key, expected)) - places
     if wanted & set(map(name_key, first)) or (len(first) > 2 and first == counted):
         return True
     is_value = looks_like_value(grid.iloc[0]).to_numpy()

@@ -165,4 +165,8 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
         else f"{len(learn):,} rows and a holdout of {len(valid):,}"
     )
     description = f"{len(train):,} training rows and {len(test):,} test rows ({how}); the search uses {search}."
+    if unused := len(everything) - len(train) - len(test):
+        description += (
+            f" {unused:,} earlier rows share a group or a text with test rows, and are not used."
+        )
     return Split(train, test, folds, screen, fold_of(train, train[:0]), description)

@@ -149,7 +149,11 @@ def with_test_classes(target: Target, frame: pd.DataFrame) -> Target:
     if target.task != "multiclass":
         return target
     known = set(map(_key, target.classes[0]))
-    new = {_key(label): label for label in cells.as_text(frame.iloc[:, 0]).unique().tolist()}
+    column = frame.iloc[:, 0]
+    worded = any(isinstance(label, str) for label in target.classes[0])
+    new = {
+        _key(one): one for one in (cells.as_text(column) if worded else column).unique().tolist()
+    }
     if not known & new.keys():
         raise BadInput(
             f"the test rows share no class with the training rows, such as {next(iter(new.values()))!r}"

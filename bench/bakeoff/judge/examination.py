@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bakeoff.arrays import Array
@@ -17,6 +18,7 @@ from bakeoff.models.base import Contender
 from bakeoff.models.exported import ExportedModel, Files
 
 _MOST_COLUMNS, _MATRIX_COLUMNS = 100, 25
+_RANKING_ROWS = 5_000
 _IMPORTANCE_SECONDS = 1.5
 _IMPORTANCE_ROWS = (100, 2_000)
 GRID_SIDE, _LINE_POINTS = 48, 400
@@ -45,9 +47,23 @@ class Examined:
 
 
 def columns_to_explain(dataset: Dataset, train: Labelled) -> dict[str, Slot]:
-    """A table's columns; of a sparse matrix, those whose presence goes most with the target."""
+    """All of a table's columns; of very many, those that go most with the training target."""
     if dataset.schema.matrix_width is None:
-        return dict(list(dataset.schema.slots().items())[:_MOST_COLUMNS])
+        slots = dataset.schema.slots()
+        if len(slots) <= _MOST_COLUMNS:
+            return slots
+        numbers = pd.DataFrame(train.features.numbers[:_RANKING_ROWS])
+        with np.errstate(all="ignore"):
+            link = (
+                numbers.corrwith(pd.Series(train.y.reshape(len(train), -1)[:_RANKING_ROWS, 0]))
+                .abs()
+                .fillna(0)
+            )
+        ranked = sorted(
+            slots,
+            key=lambda name: -link[slots[name].start] if slots[name].block == "numbers" else -1,
+        )
+        return {name: slots[name] for name in ranked[:_MOST_COLUMNS]}
     present = sparse.csr_array(train.features.counts[0] != 0, dtype=float)
     wanted = train.y if train.y.ndim == 2 else train.y[:, None] == np.arange(dataset.target.outputs)
     together = present.T @ (wanted - wanted.mean(axis=0))
@@ -68,6 +84,8 @@ def input_grid(dataset: Dataset, train: Labelled) -> Features | None:
     if np.isnan(numbers).all(axis=0).any():
         return None
     low, high = np.nanmin(numbers, axis=0), np.nanmax(numbers, axis=0)
+    if (high == low).any():
+        return None
     margin = (high - low) * (0.1 if len(inputs) == 2 else 0.02)
     axes = np.linspace(
         low - margin, high + margin, GRID_SIDE if len(inputs) == 2 else _LINE_POINTS

@@ -10,7 +10,8 @@ from scipy.special import stdtrit
 from bakeoff.errors import BadInput
 
 BASELINE_COLUMNS = [
-    "study", "model", "metric", "higher_is_better", "runs", "mean", "std", "floor", "seconds", "seconds_std", "data_hash",
+    "study", "model", "metric", "higher_is_better", "runs", "mean", "std", "floor", "seconds",
+    "seconds_std", "data_hash",
 ]  # fmt: skip
 CHECK_COLUMNS = ["model", "measure", "baseline", "now", "worse_by", "allowed", "passed", "reason"]
 _RISK = 0.001

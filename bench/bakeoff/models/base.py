@@ -108,9 +108,10 @@ class Contender(ABC):
         """The space without what the user's own parameters make pointless."""
         return space
 
-    def check(self, params: Params, where: str) -> None:
-        """Raises BadInput, naming the key after `where`, unless the parameters are allowed."""
-        validated(self.Settings, params, where)
+    def checked(self, key: str, value: Any, where: str) -> Any:
+        """A value in its parameter's type. Raises BadInput, naming the key after `where`."""
+        converted = getattr(validated(self.Settings, {key: value}, where), key)
+        return value if isinstance(value, list) else converted
 
     def misfit(self, task: str, weighted: bool) -> str | None:
         """Why it cannot take part in this comparison, if it cannot."""
@@ -130,9 +131,9 @@ class Contender(ABC):
         """The parameters for all training rows, which are `growth` times those of a fold."""
         return params
 
-    def shortened(self, params: Params, pace: float) -> Params | None:
-        """Parameters that take only `pace` of the time, or None if only fewer rows will do."""
-        return None
+    def shortened(self, params: Params, pace: float) -> tuple[Params, float]:
+        """Parameters that take nearer to `pace` of the time, and the share that they do take."""
+        return params, 1.0
 
     def gallery(self, choices: Mapping[str, list[Any]]) -> dict[str, Any]:
         """Anything of its own that the report should draw."""

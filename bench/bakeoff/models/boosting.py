@@ -39,6 +39,9 @@ _FASTEST_RATE = 0.4
 class BoostingSettings(Encoding):
     """XGBoost's own names and defaults."""
 
+    # Trees need neither.
+    scaling: Literal["standard", "none"] = "standard"
+    bins: Literal[0] = 0
     weighting: Literal["binary", "counts", "tfidf"] = "counts"
     n_estimators: Count = 100
     early_stopping: bool = False
@@ -174,12 +177,12 @@ class Boosting(Contender):
         rounds = min(params["n_estimators"], math.ceil(length * min(growth, 2) ** 0.5))
         return params | {"early_stopping": False, "n_estimators": rounds}
 
-    def shortened(self, params: Params, pace: float) -> Params:
-        rate = max(params["learning_rate"], min(params["learning_rate"] / pace, _FASTEST_RATE))
-        return params | {
-            "n_estimators": math.ceil(params["n_estimators"] * pace),
-            "learning_rate": rate,
-        }
+    def shortened(self, params: Params, pace: float) -> tuple[Params, float]:
+        """Fewer and larger steps, as long as larger ones can make up for fewer."""
+        rate = params["learning_rate"]
+        pace = max(pace, min(rate / _FASTEST_RATE, 1))
+        rounds = math.ceil(params["n_estimators"] * pace)
+        return params | {"n_estimators": rounds, "learning_rate": rate / pace}, pace
 
     @staticmethod
     def outputs(model: Any, x: Matrix, task: str) -> Array:

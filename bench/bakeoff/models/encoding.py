@@ -11,6 +11,7 @@ from bakeoff.data.dataset import Labelled
 from bakeoff.data.features import Features
 
 _ONE_HOT_LEVELS = 48
+_ONE_HOT_SHARE = 0.01
 _TARGET_COLUMNS = 12
 _PRIOR_ROWS = 10
 _CROSS_FITS = 5
@@ -114,9 +115,8 @@ class Encoder:
         """Common levels get a column each. With more levels, each also gets its mean target."""
         levels, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
         common = np.argsort(-sizes, kind="stable")[:_ONE_HOT_LEVELS]
-        self.state[f"common_{index}"] = levels[
-            np.sort(common[sizes[common] > (len(levels) > _ONE_HOT_LEVELS)])
-        ]
+        least = max(2, _ONE_HOT_SHARE * len(column)) if len(levels) > _ONE_HOT_LEVELS else 0
+        self.state[f"common_{index}"] = levels[np.sort(common[sizes[common] >= least])]
         if len(levels) <= _ONE_HOT_LEVELS:
             return None
         if task in ("binary", "multiclass"):

@@ -34,12 +34,12 @@ class _Own(Contender):
     def allowed(self) -> list[str]:
         raise NotImplementedError
 
-    def check(self, params: Params, where: str) -> None:
-        own, allowed = _without_encoding(params), self.allowed()
-        super().check({key: params[key] for key in params.keys() - own.keys()}, where)
-        for key in own:
-            if key.partition("__")[0] not in allowed:
-                raise unknown("key", f"{where}.{key}", [*allowed, *Encoding.model_fields])
+    def checked(self, key: str, value: Any, where: str) -> Any:
+        if key in Encoding.model_fields:
+            return super().checked(key, value, where)
+        if key.partition("__")[0] not in self.allowed():
+            raise unknown("key", f"{where}.{key}", [*self.allowed(), *Encoding.model_fields])
+        return value
 
     @staticmethod
     def save(model: Any, stem: Path) -> None:

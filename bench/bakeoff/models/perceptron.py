@@ -164,8 +164,9 @@ class Perceptron(Contender):
             length += params["epochs"] / math.pi * math.sin(math.pi * length / params["epochs"])
         return params | {"early_stopping": False, "epochs": max(1, round(length))}
 
-    def shortened(self, params: Params, pace: float) -> Params:
-        return params | {"epochs": max(1, int(params["epochs"] * pace))}
+    def shortened(self, params: Params, pace: float) -> tuple[Params, float]:
+        epochs = max(1, int(params["epochs"] * pace))
+        return params | {"epochs": epochs}, epochs / params["epochs"]
 
     def gallery(self, choices: Mapping[str, list[Any]]) -> dict[str, Any]:
         from bakeoff.models.neural import contenders
@@ -205,9 +206,8 @@ def _unpacked(value: Any) -> Any:
 
 
 def _batch_size(shape: Shape) -> int:
-    return (
-        32 if shape.rows < 400 else 64 if shape.rows < 2_000 else 128 if shape.rows < 6_000 else 256
-    )
+    sizes = ((400, 32), (2_000, 64), (6_000, 128), (30_000 if shape.is_sparse else math.inf, 256))
+    return next((size for rows, size in sizes if shape.rows < rows), 512)
 
 
 def _epochs(shape: Shape) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import io
 import pickle
 import pkgutil
 import re
@@ -29,30 +30,52 @@ class UserCode:
     def find(cls, reference: Any, folder: Path) -> Self:
         """From the object itself, or from `module:name`, looked for in `folder` first."""
         found = _import(reference, folder) if isinstance(reference, str) else reference
-        code = found if inspect.isclass(found) or inspect.isfunction(found) else type(found)
-        module = sys.modules.get(code.__module__)
-        source, by_value = "", _own_modules(module)
-        if by_value or code.__module__ == "__main__":
-            with suppress(OSError, TypeError):
-                source = inspect.getsource(code)
-        for one in by_value:
+        named = inspect.isclass(found) or inspect.isfunction(found)
+        homes = {(found if named else type(found)).__module__}
+        homes |= {reference.partition(":")[0]} if isinstance(reference, str) else set()
+        own = {one for home in homes for one in _own_modules(sys.modules.get(home))}
+        buffer = io.BytesIO()
+        packer = _Packer(buffer, {"__main__", *(one.__name__ for one in own)})
+        for one in own:
             cloudpickle.register_pickle_by_value(one)
         try:
-            pickled = cloudpickle.dumps(found)
+            packer.dump(found)
         except (pickle.PicklingError, TypeError) as error:
             raise BadInput(
                 f"{name_of(reference)} cannot be sent to a worker: {describe(error)}"
             ) from None
         finally:
-            for one in by_value:
+            for one in own:
                 cloudpickle.unregister_pickle_by_value(one)
-        return cls(name_of(reference), pickled, hashlib.sha256(source.encode()).hexdigest()[:16])
+        digest = hashlib.sha256(repr([name_of(found), *sorted(packer.sources)]).encode())
+        return cls(name_of(reference), buffer.getvalue(), digest.hexdigest()[:16])
 
     def get(self) -> Any:
         return _unpickle(self.pickled)
 
     def __str__(self) -> str:
         return self.name
+
+
+class _Packer(cloudpickle.Pickler):
+    """Notes the source of the user's functions and classes that it packs, and their constants."""
+
+    def __init__(self, file: io.BytesIO, modules: set[str]) -> None:
+        super().__init__(file)
+        self.modules = modules
+        self.sources: set[str] = set()
+
+    def reducer_override(self, obj: Any) -> Any:
+        if (inspect.isfunction(obj) or inspect.isclass(obj)) and obj.__module__ in self.modules:
+            with suppress(OSError, TypeError):
+                self.sources.add(inspect.getsource(obj))
+            if inspect.isfunction(obj):
+                used = {name: obj.__globals__.get(name) for name in obj.__code__.co_names}
+                plain = int | float | str | tuple | list | dict
+                self.sources |= {
+                    name + name_of(one) for name, one in used.items() if isinstance(one, plain)
+                }
+        return super().reducer_override(obj)
 
 
 def name_of(thing: Any) -> str:
@@ -62,11 +85,8 @@ def name_of(thing: Any) -> str:
     if hasattr(thing, "__qualname__"):
         return f"{thing.__module__}:{thing.__qualname__}"
     # scikit-learn abbreviates a long repr, which could hide a changed parameter.
-    text = (
-        thing.__repr__(N_CHAR_MAX=10**6)
-        if "N_CHAR_MAX" in inspect.signature(thing.__repr__).parameters
-        else repr(thing)
-    )
+    abbreviates = "N_CHAR_MAX" in inspect.signature(thing.__repr__).parameters
+    text = thing.__repr__(N_CHAR_MAX=10**6) if abbreviates else repr(thing)
     return re.sub(r" at 0x[0-9a-f]+", "", " ".join(text.split()))
 
 

@@ -51,7 +51,10 @@ def column_importance(run: Run) -> Iterator[Picture]:
         ylabel="",
     )
     legend_above(axes)
-    caption = "Each column is shuffled in turn, on a sample of the test rows. Columns that say the same thing hide each other."
+    caption = "Each column is shuffled in turn, on a sample of the test rows. Columns that say the "
+    caption += "same thing hide each other."
+    if len(table) < (run.schema.matrix_width or len(run.schema.inputs)):
+        caption += f" Only the {len(table)} that go most with the target were tried."
     yield picture("column-importance", "Which columns matter", caption, figure)
 
 

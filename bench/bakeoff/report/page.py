@@ -73,7 +73,7 @@ def _gaps(run: Run) -> pd.DataFrame:
 
 
 def _scored_rows(run: Run) -> list[Any]:
-    return run.summary.dropna(subset="score").to_dict("records")
+    return list(run.summary.dropna(subset="score").to_dict("records"))
 
 
 def _further_scores(run: Run) -> pd.DataFrame:

@@ -50,6 +50,10 @@ def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
         if row["cut_short"] or (row["trials"] and name not in with_whole_trial):
             what = "its final fit was cut short" if row["cut_short"] else "no trial ran to its end"
             yield f"The budget was too small for {name}: {what}. A larger one extends this run."
+        tried = run.trials["state"][(run.trials["model"] == name)] != "pruned"
+        size = run.details["models"][name]["grid_size"]
+        if size and (count := tried.sum() // run.facts["study"]["repeats"]) < size:
+            yield f"{name} reached {count} of its grid's {size} points. More time or trials go on."
     if (busy := run.summary["other_cores"].max()) > _BUSY_SHARE * run.facts["machine"]["cores"]:
         yield (
             f"The machine was busy: other programs used up to {busy:.1f} of its cores, "

@@ -192,7 +192,9 @@ class Tables:
                         }
                     )
         # As objects, so that a whole number stays one where other models leave its column empty.
-        return pd.DataFrame(rows, columns=None if rows else _TRIAL_COLUMNS, dtype=object)
+        return pd.DataFrame(
+            rows, columns=None if rows else [*_TRIAL_COLUMNS, *self._repeat(0)], dtype=object
+        )
 
     def predictions(self) -> pd.DataFrame:
         dataset, parts = self.dataset, []

@@ -15,6 +15,7 @@ from bakeoff.search.storage import TrialLog
 from bakeoff.search.trial import Order, Result, run_trial
 from bakeoff.search.worker import Material
 
+_OVERDUE = "timed out: still running past its share of the budget"
 _GRACE_SECONDS = 1.0
 _FIRST_FIT_SECONDS = 10.0
 _FAILURES_TO_GIVE_UP = 10
@@ -33,16 +34,14 @@ class Search:
         self.best = shortlist.best(log.trials)
         self.interrupted = [trial for trial in log.trials if trial.state == "running"]
         # Under a smaller budget these had no fair chance.
-        tried = [trial.point for trial in log.trials if trial.error != CUT_SHORT]
-        first = (
-            log.trials
-            if entry.spec.search == "grid"
-            else log.trials[: len(entry.space.first_points)]
-        )
-        self.retries = [trial.point for trial in first if trial.point not in tried]
+        tried = [trial.point for trial in log.trials if trial.error not in (CUT_SHORT, _OVERDUE)]
+        points = list({repr(trial.point): trial.point for trial in log.trials}.values())
+        owed = points if entry.spec.search == "grid" else points[: len(entry.space.first_points)]
+        self.retries = [point for point in owed if point not in tried]
+        self.repeated = len(log.trials) - len(points)
+        """How many trials have a point that an earlier one had."""
         enough = None if entry.spec.search == "grid" else entry.contender.enough_trials
-        repeated = len(log.trials) - len({repr(trial.point) for trial in log.trials})
-        self.limit = min(terms.trials or enough or math.inf, entry.space.size + repeated)
+        self.limit = min(terms.trials or enough or math.inf, entry.space.size + self.repeated)
         self.running: dict[int, tuple[float, float]] = {}
         """For each running trial: when it began, and when its time is up."""
         self._began = time.monotonic() - log.spent
@@ -102,15 +101,17 @@ class Search:
 
     def _start(self) -> None:
         number = self.interrupted[0].number if self.interrupted else len(self.log.trials)
-        known, screened = self._known(number), self.proposer.is_screened(number)
+        known, screened = self._known(number), self.proposer.is_screened(number - self.repeated)
         if self.interrupted:
             trial = self.interrupted.pop(0)
         else:
             if self.retries:
                 trial, screened = Trial(number, self.retries.pop(0)), False
-                self.limit += 1
+                self.limit, self.repeated = self.limit + 1, self.repeated + 1
             else:
-                trial = Trial(number, self.proposer.propose(number, known, self.log.trials))
+                trial = Trial(
+                    number, self.proposer.propose(number - self.repeated, known, self.log.trials)
+                )
             self.log.start(trial)
         seconds = max(self._seconds_left(), _GRACE_SECONDS / 2 if not self.best else 0)
         if self.best and screened and self.terms.budget:
@@ -120,7 +121,7 @@ class Search:
             )
         order = Order(
             trial, self.entry.contender, self.entry.space.params(trial.point), self.terms.seed + number,
-            self.proposer.bars(number, known) if screened else {}, screened,
+            self.proposer.bars(known) if screened else {}, screened,
             seconds if math.isfinite(seconds) else None,
         )  # fmt: skip
         if self.entry.spec.search == "grid":
@@ -139,7 +140,7 @@ class Search:
             if timeout and self.spent > began + timeout:
                 reason = f"timed out after {timeout:g} s"
             elif self.spent > due + grace:
-                reason = "timed out: still running past its share of the budget"
+                reason = _OVERDUE
             else:
                 continue
             self.pool.abandon(number)

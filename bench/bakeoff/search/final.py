@@ -10,7 +10,7 @@ import numpy as np
 
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
-from bakeoff.errors import RunFailed
+from bakeoff.errors import ModelFailed
 from bakeoff.metrics import Answers
 from bakeoff.models.base import Contender, Curves, Params
 from bakeoff.models.encoding import Encoder
@@ -68,7 +68,8 @@ def _growth(material: Material) -> float:
 
 
 def _cost(trial: Trial, material: Material) -> float:
-    return trial.fit_seconds * _growth(material) * 1.1 + _SAVING_SECONDS
+    """Of one member, with a margin: more rows also fit the caches less well."""
+    return trial.fit_seconds * math.pow(_growth(material), 1.1) * 1.1 + _SAVING_SECONDS
 
 
 def seconds_to_reserve(
@@ -119,15 +120,12 @@ def _recipes(
         params = contender.for_refit(
             entry.space.params(trial.point), trial.length, _growth(material)
         )
-        recipe = Recipe(trial.number, params, terms.seed + len(recipes), cost=min(cost, seconds))
+        recipe = Recipe(trial.number, params, terms.seed + len(recipes), cost=cost)
         if (pace := seconds / cost) < 0.9:
-            # Fewer rows than a fold has would undo what validation has shown.
-            shorter, rows = contender.shortened(params, pace), max(pace, 1 / _growth(material))
-            recipe = (
-                replace(recipe, params=shorter)
-                if shorter
-                else replace(recipe, rows=rows if rows < 0.6 else 1.0)
-            )
+            # What a shorter fit does not save, fewer rows do; but never fewer than a fold had.
+            shorter, saved = contender.shortened(params, pace)
+            rows = min(1.0, max(pace / saved, 1 / _growth(material)))
+            recipe = replace(recipe, params=shorter, rows=rows, cost=cost * saved * rows)
         recipes.append(recipe)
     return recipes
 
@@ -148,7 +146,7 @@ def fit_final(
         # With no whole trial, the first is the best guess; it has no validation score.
         recipes = _recipes(entry, terms, material, best or cut_short[:1], outputs, left, pool.size)
     else:
-        raise RunFailed(f"every trial failed; the first: {trials[0].error}")
+        raise ModelFailed(f"every trial failed; the first: {trials[0].error}")
     fitted = fit_members(entry.contender, recipes, terms, pool, left, watch)
     recipes = [recipes[index] for index in fitted]
     answers: Answers | None = None
@@ -187,10 +185,9 @@ def fit_members(
 ) -> dict[int, FittedMember]:
     """By the recipe's index. One that fails, or for which no time is left, is left out."""
     deadline = time.monotonic() + seconds
-    patience = max(_HANG_SECONDS, *(10 * one.cost for one in recipes))
-    patience = min(
-        seconds + max(seconds, _HANG_SECONDS), max(patience, 10 * (terms.trial_timeout or math.inf))
-    )
+    # A fit that cannot watch the clock is taken to hang only well past what its trial took.
+    allowed = min(2 * seconds, 10 * (terms.trial_timeout or math.inf))
+    patience = max(_HANG_SECONDS, allowed, *(4 * one.cost for one in recipes))
     waiting, reason = list(enumerate(recipes)), ""
     running: dict[int, float] = {}
     fitted: dict[int, FittedMember] = {}
@@ -218,7 +215,7 @@ def fit_members(
             del running[index]
             reason = f"timed out after {patience:.0f} s"
     if not fitted:
-        raise RunFailed(f"the final fit failed: {reason}")
+        raise ModelFailed(f"the final fit failed: {reason}")
     return dict(sorted(fitted.items()))
 
 

@@ -8,7 +8,7 @@ from concurrent import futures
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from bakeoff.errors import RunFailed, describe
+from bakeoff.errors import ModelFailed, RunFailed, describe
 from bakeoff.models.base import Contender
 from bakeoff.search import worker as in_worker
 from bakeoff.search.worker import Material
@@ -110,7 +110,7 @@ class Pool:
             if job.tag is None:
                 self._failed_starts = self._failed_starts + 1 if error else self._failed_starts
                 if error and self._failed_starts >= _TRIES * self.size:
-                    raise RunFailed(f"the workers cannot start: {describe(error)}")
+                    raise ModelFailed(f"the workers cannot start: {describe(error)}")
             elif isinstance(error, WorkerLost) and job.tries < _TRIES:
                 self._waiting.append(job)
             else:
@@ -119,16 +119,16 @@ class Pool:
         return ended
 
     def call(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
-        """One job's result. Raises RunFailed if it fails or takes longer than `seconds`."""
+        """One job's result. Raises ModelFailed if it fails or takes longer than `seconds`."""
         due = time.monotonic() + seconds
         self.submit("call", function, *arguments)
         while not (ended := self.collect()):
             if time.monotonic() > due:
                 self.abandon("call")
-                raise RunFailed(f"timed out after {seconds:g} s")
+                raise ModelFailed(f"timed out after {seconds:g} s")
         ((_, result),) = ended
         if isinstance(result, BaseException):
-            raise RunFailed(failure_reason(result))
+            raise ModelFailed(failure_reason(result))
         return result
 
     def close(self) -> None:

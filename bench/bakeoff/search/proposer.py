@@ -102,10 +102,8 @@ class Proposer:
         """First trials are trusted, and a grid is meant to be tried whole."""
         return self.strategy != "grid" and number >= len(self.space.first_points)
 
-    def bars(self, number: int, known: Sequence[Trial]) -> dict[int, float]:
+    def bars(self, known: Sequence[Trial]) -> dict[int, float]:
         """For each step the score that a trial must reach to go on: the median of whole trials."""
-        if not self.is_screened(number):
-            return {}
         reached: dict[int, list[float]] = {}
         for trial in known:
             for step, value in trial.steps.items():

@@ -59,7 +59,7 @@ class Space:
         fixed, choices, distributions = {}, {}, {}
         for key, entry in (entries | given).items():
             if isinstance(entry, Range):
-                distributions[key] = _distribution(contender, key, entry)
+                distributions[key] = _distribution(entry)
             elif isinstance(entry, list) and len(entry) > 1:
                 choices[key] = entry
                 distributions[key] = CategoricalDistribution([label(one) for one in entry])
@@ -111,35 +111,27 @@ class Space:
 def _parse(
     contender: Contender, key: str, entry: Any, where: str, folder: Path
 ) -> Range | list[Any]:
-    """A range, or a list of one or more values, each of them checked."""
-    if isinstance(entry, Range | Mapping) and (
-        isinstance(entry, Range) or entry.keys() & {"low", "high"}
-    ):
+    """A range, or a list of one or more values, each checked and of the parameter's own type."""
+    if isinstance(entry, Range) or (isinstance(entry, Mapping) and entry.keys() & {"low", "high"}):
         bounds = validated(Range, dict(entry), f"{where}.{key}")
-        for bound in (bounds.low, bounds.high):
-            contender.check({key: bound}, where)
-        return bounds
-    entry = (
-        entry.tolist()
-        if isinstance(entry, np.ndarray)
-        else list(entry)
-        if isinstance(entry, range)
-        else entry
+        ends = {end: contender.checked(key, getattr(bounds, end), where) for end in ("low", "high")}
+        return bounds.model_copy(update=ends)
+    if isinstance(entry, np.ndarray | range):
+        entry = np.asarray(entry).tolist()
+    is_choice = isinstance(entry, list)
+    if is_choice and key in contender.list_params:
+        is_choice = (
+            key != "start_weights" and bool(entry) and all(isinstance(one, list) for one in entry)
+        )
+    plain = (
+        one.item() if isinstance(one, np.generic) else one
+        for one in (entry if is_choice else [entry])
     )
-    values = entry if isinstance(entry, list) else [entry]
-    if key in contender.list_params and (
-        key == "start_weights" or not (values and all(isinstance(one, list) for one in values))
-    ):
-        values = [entry]
-    if not values:
-        raise BadInput(f"{where}.{key}: a list needs at least one value")
-    values = [
-        _with_code(key, one.item() if isinstance(one, np.generic) else one, folder)
-        for one in values
-    ]
-    for value in values:
-        contender.check({key: value}, where)
-    return list({repr(label(value)): value for value in values}.values())
+    values = [contender.checked(key, _with_code(key, one, folder), where) for one in plain]
+    # Optuna takes 1, 1.0 and True for one choice, and knows a function only by its name.
+    if not values or len(set(map(label, values))) < len(values):
+        raise BadInput(f"{where}.{key}: a list needs values, each unlike the others; got {entry}")
+    return values
 
 
 def _with_code(key: str, value: Any, folder: Path) -> Any:
@@ -150,13 +142,16 @@ def _with_code(key: str, value: Any, folder: Path) -> Any:
             for one in value
         ]
     own = callable(value) or (isinstance(value, str) and ":" in value)
-    return UserCode.find(value, folder) if own and key.endswith("activation") else value
+    if not own or not key.endswith("activation"):
+        return value
+    code = UserCode.find(value, folder)
+    if getattr(code.get(), "__name__", "<lambda>") == "<lambda>":
+        raise BadInput(f"{key}: Keras can save only a function that has a name; write it with def")
+    return code
 
 
-def _distribution(contender: Contender, key: str, bounds: Range) -> BaseDistribution:
-    field = contender.Settings.model_fields.get(key)
-    whole = all(isinstance(one, int) for one in (bounds.low, bounds.high, bounds.step or 1))
-    if whole and not (field and isinstance(field.default, float)):
+def _distribution(bounds: Range) -> BaseDistribution:
+    if isinstance(bounds.low, int) and isinstance(bounds.high, int) and (bounds.step or 1) % 1 == 0:
         return IntDistribution(int(bounds.low), int(bounds.high), bounds.log, int(bounds.step or 1))
     return FloatDistribution(bounds.low, bounds.high, bounds.log, bounds.step)
 

@@ -65,8 +65,8 @@ def _evaluate(material: Material, order: Order, trial: Trial, deadline: float | 
     encoding = problem.encoding(order.contender, order.params)
     outputs, fits, seconds = {}, [], []
     for step in steps:
-        began = time.monotonic()
         fold = material.encoded(step, encoding)
+        began = time.monotonic()
         # A trial that cannot finish is found out early, in the share of its time that one fit has.
         share = len(fold.train) / sum(
             len(material.steps[later].train) for later in steps if later >= step
@@ -80,7 +80,7 @@ def _evaluate(material: Material, order: Order, trial: Trial, deadline: float | 
         )  # fmt: skip
         if step:
             fits.append(fitted)
-            seconds.append(time.monotonic() - began)
+            seconds.append(time.monotonic() - began + fold.seconds)
             trial.fit_seconds = float(np.median(seconds))
             trial.length = (
                 None

@@ -1,6 +1,7 @@
 """What a worker process keeps between jobs: the training rows, and folds that it has encoded."""
 
 import gc
+import time
 import warnings
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ class EncodedFold:
     x: Matrix
     valid: Labelled
     valid_x: Matrix
+    seconds: float
+    """That encoding the training part took, which a final fit will spend too."""
 
     @property
     def size(self) -> int:
@@ -51,12 +54,14 @@ class Material:
     def encoded(self, step: int, encoding: tuple[str, int, str]) -> EncodedFold:
         key = (step, *encoding)
         if key not in self._cache:
+            began = time.monotonic()
             train, valid = (
                 self.rows.take(rows) for rows in (self.steps[step].train, self.steps[step].valid)
             )
             encoder, x = Encoder.fit(*encoding, train, self.problem.task)
+            seconds = time.monotonic() - began
             self._cache[key] = EncodedFold(
-                encoder, train, x, valid, encoder.transform(valid.features)
+                encoder, train, x, valid, encoder.transform(valid.features), seconds
             )
         self._cache.move_to_end(key)
         while len(self._cache) > 1 and sum(one.size for one in self._cache.values()) > _CACHE_BYTES:

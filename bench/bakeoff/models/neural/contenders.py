@@ -9,6 +9,8 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scikeras.utils import loss_name
+from scipy.special import expit, softmax
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.base import Fitted, Job, Params, thinned
@@ -27,7 +29,10 @@ def use_one_thread() -> None:
         tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
-def _as_outputs(values: Array, task: str) -> Array:
+def _as_outputs(values: Array, task: str, from_logits: bool = False) -> Array:
+    if from_logits:
+        one_each = task == "multilabel" or values.shape[1] == 1
+        values = expit(values) if one_each else softmax(values, axis=1)
     if task in ("binary", "multiclass"):
         return as_probabilities(values, values.shape[1] == 1)
     return values.clip(0, 1) if task == "multilabel" else values
@@ -44,11 +49,12 @@ def _fit(estimator: Any, job: Job, stops: bool, **arguments: Any) -> Fitted:
     history = estimator.history_
     if not np.isfinite(history["loss"]).all():
         raise FloatingPointError("the loss became NaN or infinite")
+    logits = hasattr(estimator, "model") and _gives_logits(estimator.model_)
     names = {"loss": "training loss", "val_loss": "stopping loss" if stops else "validation loss"}
     return Fitted(
         estimator, estimator.best_epoch_ if stops else None, estimator.cut_short_,
         {label: thinned(history[name]) for name, label in names.items() if name in history},
-        {epoch: _as_outputs(values, job.task) for epoch, values in estimator.watched_.items()},
+        {epoch: _as_outputs(values, job.task, logits) for epoch, values in estimator.watched_.items()},
     )  # fmt: skip
 
 
@@ -79,13 +85,14 @@ class BuiltModel:
     build: Callable[..., keras.Model]
     arguments: Params
     weights: list[Array]
+    from_logits: bool
 
     def outputs(self, x: Matrix, task: str) -> Array:
         if self.model is None:
             self.model = self.build(**self.arguments)
             predict_model(self.model, x[:1])
             self.model.set_weights(self.weights)
-        return _as_outputs(predict_model(self.model, x), task)
+        return _as_outputs(predict_model(self.model, x), task, self.from_logits)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": None}
@@ -106,13 +113,16 @@ def fit_function(build: Callable[..., keras.Model], params: Params, job: Job) ->
             {key: value for key, value in arguments.items() if key in named or takes_all}
         )
         model = build(**called_with)
+        unused = [key for key in routed if key.startswith("optimizer")]
         if (
-            model.compiled
-            and "compile_kwargs" not in named
-            and any(key.startswith("optimizer") for key in routed)
+            "loss" in routed
+            and model.compiled
+            and loss_name(routed["loss"]) != loss_name(model.loss)
         ):
+            unused.append("loss")
+        if model.compiled and "compile_kwargs" not in named and unused:
             raise ValueError(
-                "the function compiles the model itself, so it must take the optimizer's parameters"
+                f"the function compiles the model itself, so {unused} would do nothing"
             )
         if not model.compiled:
             loss = arguments["compile_kwargs"]["loss"] or _usual_loss(model, job)
@@ -125,8 +135,12 @@ def fit_function(build: Callable[..., keras.Model], params: Params, job: Job) ->
     model = fitted.model.model_
     if "params" in called_with:
         called_with["params"] = called_with["params"] | {"model": build}
-    fitted.model = BuiltModel(model, build, called_with, model.get_weights())
+    fitted.model = BuiltModel(model, build, called_with, model.get_weights(), _gives_logits(model))
     return fitted
+
+
+def _gives_logits(model: keras.Model) -> bool:
+    return bool(getattr(model.loss, "from_logits", False))
 
 
 def _usual_loss(model: keras.Model, job: Job) -> str:

@@ -21,7 +21,10 @@ from bakeoff.models.neural.batches import (
 from bakeoff.models.neural.graph import small_operations
 from bakeoff.models.neural.loop import Logs
 
-_EVALUATION_ROWS = 1_024
+
+def _rows_at_once(x: Matrix) -> int:
+    """Images and sequences make far larger activations than table rows do."""
+    return 1_024 if x.ndim == 2 else 32
 
 
 def _model_input(x: Matrix) -> Any:
@@ -31,7 +34,8 @@ def _model_input(x: Matrix) -> Any:
 
 def predict_model(model: keras.Model, x: Matrix) -> Array:
     """Calls the model directly, since `Model.predict` first spends a tenth of a second tracing."""
-    pieces = (x[at : at + _EVALUATION_ROWS] for at in range(0, x.shape[0], _EVALUATION_ROWS))
+    size = _rows_at_once(x)
+    pieces = (x[at : at + size] for at in range(0, x.shape[0], size))
     return np.concatenate([model(_model_input(piece), training=False).numpy() for piece in pieces])
 
 
@@ -86,7 +90,7 @@ class GeneralTrainer:
     def validate(self) -> Logs:
         assert self.validation is not None
         assert self.testing is not None
-        return dict(self.testing(np.arange(len(self.validation)), _EVALUATION_ROWS))
+        return dict(self.testing(np.arange(len(self.validation)), _rows_at_once(self.validation.x)))
 
     def predict(self, x: Matrix) -> Array:
         return predict_model(self.model, x)

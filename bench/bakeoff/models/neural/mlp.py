@@ -123,6 +123,11 @@ class _MLP(CompiledWrapper):
         ):
             if not valid:
                 raise ValueError(f"{name} must be {expected}; got {getattr(self, name)!r}")
+        for name in self.get_params(deep=False):
+            if name.startswith(("model__", "optimizer__", "loss__", "compile__", "metrics__")):
+                raise ValueError(f"{name} is for a model function; use {name.partition('__')[2]}")
+        if isinstance(builtin_loss(self.loss), keras.losses.SparseCategoricalCrossentropy):
+            raise ValueError("labels are encoded for you: use loss='categorical_crossentropy'")
         if len(self.X_shape_) != 2:
             raise ValueError(f"X must have 2 dimensions; got {len(self.X_shape_)}")
 
@@ -153,6 +158,10 @@ class _MLP(CompiledWrapper):
     def _trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer:
         if self._passes == 1:
             self._steps = max(plan.epochs, self.epochs) * math.ceil(len(rows) / plan.batch_size)
+        elif self.schedule == "cosine" and self._passes * plan.epochs > self.epochs:
+            raise ValueError(
+                "the cosine schedule has ended at a rate of 0; to train on, use 'constant'"
+            )
         loss = builtin_loss(self._loss())
         if (
             self._model is None
@@ -165,7 +174,7 @@ class _MLP(CompiledWrapper):
                 weight_decay=self.weight_decay,
                 cosine_steps=self._steps if self.schedule == "cosine" else 0,
             )  # fmt: skip
-        if self._model is not None or self._updates is None:
+        if self._model is not None or self._updates is None or loss is None:
             return super()._trainer(rows, plan, rng)
         # Smoothing the targets instead of the loss keeps it out of the trace.
         smoothing = self._smoothing() if "label_smoothing" in loss.get_config() else 0
@@ -281,7 +290,11 @@ class KerasMLPClassifier(_MLP, KerasClassifier):
 
     @property
     def target_encoder(self) -> _LabelColumns:
-        return _LabelColumns(self.classes_, one_for_two=self.output_activation != "softmax")
+        by_class = isinstance(
+            builtin_loss(self.loss),
+            keras.losses.CategoricalCrossentropy | keras.losses.KLDivergence,
+        )
+        return _LabelColumns(self.classes_, not by_class and self.output_activation != "softmax")
 
     def _head(self) -> tuple[int, str, str]:
         labels = self.target_encoder_

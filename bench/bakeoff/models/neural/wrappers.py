@@ -140,7 +140,14 @@ class CompiledWrapper(stock.BaseWrapper):
         model = self.model_
         own = (getattr(getattr(model, name), "__module__", "") for name in _OVERRIDABLE)
         single = len(getattr(model, "outputs", [None])) == 1
-        return single and not model.run_eagerly and all(one.startswith("keras.") for one in own)
+        # Keras's `fit` ends by putting averaged weights in place, and knows a fixed batch size.
+        fixed = any(one.shape[0] for one in getattr(model, "inputs", ()))
+        averages = getattr(getattr(model, "optimizer", None), "use_ema", False)
+        return (
+            single
+            and not (model.run_eagerly or fixed or averages)
+            and all(one.startswith("keras.") for one in own)
+        )
 
     def _plan(
         self, rows: Rows, epochs: int, arguments: dict[str, Any], rng: np.random.Generator
