@@ -56,7 +56,7 @@ def _run(
     if workers is not None and workers < 1:
         raise BadInput(f"workers: should be at least 1; got {workers}")
     if scheduler is None:
-        cluster: Any = LocalCluster(workers)
+        cluster: Any = LocalCluster(workers, preload="bakeoff.search.trial")
     else:
         from bakeoff.search.cluster import DaskCluster
 

@@ -1,5 +1,6 @@
 """Serves Optuna's own dashboard for a run, on loopback only: it has no login, and can delete studies."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from socketserver import ThreadingMixIn
@@ -35,6 +36,9 @@ def serve(folder: Path, port: int, storage: str | None, announce: Callable[[str]
         raise BadInput(
             f"cannot listen on port {port}: {error}. Choose another with --port"
         ) from None
+    # However hard it is polled, a run on the same machine comes first.
+    if hasattr(os, "nice"):
+        os.nice(19)
     with server:
         announce(
             f"The dashboard is at http://127.0.0.1:{server.server_port}/ until you press Ctrl-C."

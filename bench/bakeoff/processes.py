@@ -41,7 +41,7 @@ def default_workers() -> int:
     return max(1, min(usable_cores(), memory // _BYTES_A_WORKER))
 
 
-def _start(parent: int) -> None:
+def _start(parent: int, preload: str) -> None:
     # Ctrl-C is for the coordinator, and so is the terminal: a failure comes back as a result.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     silence = os.open(os.devnull, os.O_WRONLY)
@@ -49,7 +49,7 @@ def _start(parent: int) -> None:
         os.dup2(silence, stream)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     gc.disable()
-    importlib.import_module("bakeoff.search.trial")
+    importlib.import_module(preload)
     gc.enable()
 
 
@@ -64,10 +64,10 @@ def _end_with(parent: int) -> None:
 class LocalWorker:
     """An executor of its own, so that one worker can crash or be ended without the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, preload: str) -> None:
         self.stopped = False
         self._executor = loky.ProcessPoolExecutor(
-            1, initializer=_start, initargs=(os.getpid(),), env=_ENVIRONMENT
+            1, initializer=_start, initargs=(os.getpid(), preload), env=_ENVIRONMENT
         )
         self.submit(os.getpid)
 
@@ -93,15 +93,16 @@ class LocalCluster:
     _lock = threading.Lock()
     _timer: threading.Timer | None = None
 
-    def __init__(self, size: int | None) -> None:
-        self.size = size or default_workers()
+    def __init__(self, size: int | None, preload: str) -> None:
+        """New workers import the module `preload` while this process goes on."""
+        self.size, self._preload = size or default_workers(), preload
         with self._lock:
             self._workers, self._spare[:] = self._spare[: self.size], self._spare[self.size :]
         self.workers()
 
     def workers(self) -> list[Any]:
         self._workers = [worker for worker in self._workers if not worker.stopped]
-        self._workers += [LocalWorker() for _ in range(self.size - len(self._workers))]
+        self._workers += [LocalWorker(self._preload) for _ in range(self.size - len(self._workers))]
         return self._workers
 
     def close(self) -> None:

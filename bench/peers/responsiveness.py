@@ -1,7 +1,13 @@
 """What a user waits for beside training: start-up, coordination, and predicting."""
 
+import signal
 import sqlite3
+import subprocess
+import sys
+import time
+import urllib.request
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -119,6 +125,49 @@ def _capacity() -> list[Row]:
     return [{"measure": "trials a second", "value": 600 / run.summary["search_seconds"][0]}]
 
 
+def _started(*arguments: object) -> "subprocess.Popen[str]":
+    line = [sys.executable, "-m", "bakeoff", *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+
+
+def _interrupt() -> list[Row]:
+    path, target = table_file("letter")
+    process = _started("run", path, "--target", target, "--fresh", "--out", _FOLDER)
+    time.sleep(14)
+    process.send_signal(signal.SIGINT)
+    return [{"measure": "seconds to end after Ctrl-C", "value": timed(process.communicate)}]
+
+
+def _polled() -> list[Row]:
+    """The same trials, alone and while the dashboard is asked for them again and again."""
+    path, target = table_file("telco")
+    settings: Row = {
+        "target": target,
+        "models": "xgboost",
+        "out": _FOLDER,
+        "report": False,
+        "quiet": True,
+    }
+    alone = bakeoff.run(path, trials=150, fresh=True, **settings).summary["search_seconds"][0]
+    bakeoff.run(path, trials=1, fresh=True, **settings)
+    dashboard = _started("dashboard", _FOLDER, "--port", 0)
+    assert dashboard.stdout is not None
+    address = next(word for word in dashboard.stdout.readline().split() if word.startswith("http"))
+    answers = 0
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(bakeoff.run, path, trials=150, **settings)
+        while not running.done():
+            answers += bool(urllib.request.urlopen(f"{address}api/studies/1").read())
+    dashboard.terminate()
+    return [
+        {
+            "measure": "search time, over that without it",
+            "value": running.result().summary["search_seconds"][0] / alone,
+        },
+        {"measure": "requests answered", "value": answers},
+    ]
+
+
 def cases() -> Iterator[Case]:
     yield Case({"case": "help"}, _help)
     for model in ("linear", "xgboost", "mlp"):
@@ -127,5 +176,7 @@ def cases() -> Iterator[Case]:
         ("two-workers", _two_workers),
         ("coordination", _coordination),
         ("capacity", _capacity),
+        ("dashboard", _polled),
+        ("interrupt", _interrupt),
     ):
         yield Case({"case": name}, partial(in_new_process, measure))

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
+import urllib.request
 from pathlib import Path
 
 import optuna
@@ -14,7 +16,7 @@ import sqlalchemy
 
 import bakeoff
 from faulty import Faulty
-from helpers import assert_same_results, churn_table, compare, wait_for
+from helpers import assert_same_results, churn_table, compare, start, wait_for
 
 ROWS = churn_table(150)
 POSTGRES = os.environ.get("BAKEOFF_TEST_POSTGRES")
@@ -84,7 +86,7 @@ def test_results_equal_the_local_ones_when_a_worker_dies_and_another_joins(dask,
 @pytest.mark.skipif(
     not POSTGRES, reason="no PostgreSQL server: set BAKEOFF_TEST_POSTGRES to its URL"
 )
-def test_runs_share_a_database_and_no_password_is_kept():
+def test_runs_share_a_database_and_no_password_is_kept(monkeypatch):
     url = sqlalchemy.make_url(POSTGRES)
     reader = url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
     compare(ROWS, target="churn", storage=POSTGRES, trials=3, out="one")
@@ -94,6 +96,14 @@ def test_runs_share_a_database_and_no_password_is_kept():
     for run in (one, other):
         name = f"data {json.loads((run.path / 'state.json').read_text())['id']}: linear"
         assert len(optuna.load_study(study_name=name, storage=reader).trials) == len(run.trials)
+    monkeypatch.setenv("PGPASSWORD", url.password)
+    dashboard = start("dashboard", "one", "--port", 0)
+    try:
+        address = re.search(r"http\S+", dashboard.stdout.readline())[0]
+        assert name in urllib.request.urlopen(f"{address}api/studies").read().decode()
+    finally:
+        dashboard.terminate()
+        dashboard.communicate()
     assert not Path("one/optuna.db").exists()
     assert not any(
         url.password.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file()

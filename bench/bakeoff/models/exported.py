@@ -15,7 +15,7 @@ from bakeoff.models.member import Member
 from bakeoff.models.registry import KINDS
 
 Files = dict[str, bytes]
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 16_384
 
 
 def member_name(index: int) -> str:
@@ -51,13 +51,13 @@ class ExportedModel:
         return cls(members, facts["shares"], facts["threshold"])
 
     def predict(self, features: Features) -> Array:
-        pieces = (
-            features.take(slice(at, at + _ROWS_AT_ONCE))
-            for at in range(0, len(features), _ROWS_AT_ONCE)
-        )
+        starts = range(0, len(features), _ROWS_AT_ONCE)
         return np.concatenate(
-            [
-                np.average([one.predict(piece) for one in self.members], 0, self.shares)
-                for piece in pieces
-            ]
+            [self._mean(features.take(slice(at, at + _ROWS_AT_ONCE))) for at in starts]
+        )
+
+    def _mean(self, features: Features) -> Array:
+        pairs = zip(self.members, self.shares, strict=True)
+        return np.asarray(
+            sum(share * one.predict(features) for one, share in pairs) / sum(self.shares)
         )

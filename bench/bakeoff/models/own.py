@@ -131,7 +131,7 @@ class OwnEstimator(_Own):
             return two_columns(expit(scores)) if task == "binary" else np.asarray(expit(scores))
         predicted = model.predict(x)
         if task in ("binary", "multiclass"):
-            return np.eye(len(model.classes_))[predicted.astype(int)]
+            return np.asarray(np.eye(len(model.classes_))[predicted.astype(int)])
         return np.reshape(predicted, (x.shape[0], -1))
 
 

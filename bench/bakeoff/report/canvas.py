@@ -4,12 +4,13 @@ import base64
 import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -53,8 +54,9 @@ def look() -> Iterator[None]:
         yield
 
 
-def colours(models: Sequence[str]) -> dict[str, str]:
+def colours(summary: pd.DataFrame) -> dict[str, str]:
     """The built-in models keep their colours from one report to the next."""
+    models = summary["model"].unique().tolist()
     kept = {name: PALETTE[at] for at, name in enumerate(BUILTIN_MODELS) if name in models}
     free = [colour for colour in PALETTE if colour not in kept.values()]
     return kept | {

@@ -23,7 +23,7 @@ def best_predictions(run: Run) -> pd.DataFrame:
 
 
 def column_importance(run: Run) -> Iterator[Picture]:
-    palette = colours(run.summary["model"].tolist())
+    palette = colours(run.summary)
     table = pd.DataFrame({name: one["importance"] for name, one in run.details["models"].items()})
     if table.empty:
         return
@@ -76,7 +76,7 @@ def confusion(run: Run) -> Iterator[Picture]:
     )
     side = 3.4 + 0.12 * len(labels) if small else 4 + 0.11 * len(labels)
     figure, (axes,) = panels(width=side + 1, height=side)
-    shade = sns.light_palette(colours(run.summary["model"].tolist())[run.best], as_cmap=True)
+    shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
     sns.heatmap(
         shares, mask=counts == 0, annot=counts if small else False, fmt="d", cmap=shade, vmin=0, vmax=1, square=True,
         xticklabels=names, yticklabels=names, cbar_kws={"label": "share of the true class", "shrink": 0.7}, ax=axes,
@@ -101,7 +101,7 @@ def confusion(run: Run) -> Iterator[Picture]:
 def residuals(run: Run) -> Iterator[Picture]:
     if run.target.task != "regression" or len(run.target.names) > 1:
         return
-    rows, colour = best_predictions(run), colours(run.summary["model"].tolist())[run.best]
+    rows, colour = best_predictions(run), colours(run.summary)[run.best]
     rows = rows.assign(residual=rows["truth"] - rows["prediction"])
     figure, (against, spread) = panels(2, 5.0, 3.4)
     shown = rows.sample(min(len(rows), _MOST_POINTS), random_state=0)
@@ -128,7 +128,7 @@ def truth_table(run: Run) -> Iterator[Picture]:
     outputs.columns = [short(name.removeprefix("proba_"), 10) for name in outputs.columns]
     inputs = pd.DataFrame(cases["x"], columns=[short(one.name, 10) for one in run.schema.inputs])
     figure, (left, right) = panels(2, 4.2, 1.6 + 0.2 * len(inputs), sharey=True)
-    shade = sns.light_palette(colours(run.summary["model"].tolist())[run.best], as_cmap=True)
+    shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
     sns.heatmap(inputs, cmap="Greys", linewidths=1, ax=left)
     sns.heatmap(outputs, cmap=shade, vmin=0, vmax=1, linewidths=1, ax=right)
     left.set(title="input", ylabel="case")
@@ -140,7 +140,7 @@ def error_map(run: Run) -> Iterator[Picture]:
     names = run.target.names
     if len(names) < 2:
         return
-    palette, models = colours(run.summary["model"].tolist()), list(run.details["models"])
+    palette, models = colours(run.summary), list(run.details["models"])
     figure, all_axes = panels(len(models), 4.2, 4.2)
     for model, axes in zip(models, all_axes, strict=True):
         rows = run.predictions[run.predictions["model"] == model].head(_MAP_ROWS)
@@ -177,7 +177,7 @@ def fitted_curves(run: Run) -> Iterator[Picture]:
     if len(run.details.get("axes", ())) != 1:
         return
     palette, points, target = (
-        colours(run.summary["model"].tolist()),
+        colours(run.summary),
         run.details["points"],
         run.target,
     )

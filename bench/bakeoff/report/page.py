@@ -45,7 +45,7 @@ def write_report(run: Run, shown_path: Path) -> None:
         write_atomically(run.path / "figures" / one.file, one.content)
     page = _TEMPLATES.get_template("run.html").render(
         run=run, facts=run.facts, remarks=remarks(run), pictures=pictures, location=repr(shown_path.as_posix()),
-        colours=canvas.colours(run.summary["model"].tolist()), gaps=_gaps(run), failures=_failures(run),
+        colours=canvas.colours(run.summary), gaps=_gaps(run), failures=_failures(run),
         further=_further_scores(run) if scored else None, tuning=_tuning(run) if scored else None,
         classes=_class_scores(run) if scored else None,
     )  # fmt: skip
@@ -148,7 +148,7 @@ def write_across(runs: Sequence[Run], folder: Path) -> None:
     together = pd.concat(
         [run.summary.assign(run=run.path.name, verdict=run.verdict) for run in runs]
     )
-    palette = canvas.colours(together["model"].unique().tolist())
+    palette = canvas.colours(together)
     scored = [run for run in runs if run.facts["best"] is not None]
     pictures = []
     if scored:

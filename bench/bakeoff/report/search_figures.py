@@ -24,10 +24,6 @@ _MLP_KEYS = ("activation", "depth", "width", "optimizer", "dropout")
 _TRIALS_FOR_IMPORTANCE = 6
 
 
-def _palette(run: Run) -> dict[str, str]:
-    return colours(run.summary["model"].tolist())
-
-
 def draw_scores(
     axes: Any, summary: pd.DataFrame, palette: dict[str, str], intervals: bool = True
 ) -> None:
@@ -61,7 +57,7 @@ def draw_scores(
 def score_against_time(run: Run) -> Iterator[Picture]:
     summary, palette, held_out = (
         run.summary.dropna(subset="score"),
-        _palette(run),
+        colours(run.summary),
         run.facts["held_out"],
     )
     summary = summary.assign(seconds=summary["search_seconds"] + summary["fit_seconds"])
@@ -123,7 +119,7 @@ def best_so_far(run: Run) -> Iterator[Picture]:
         )
     )
     figure, (axes,) = panels(width=10, height=3.4)
-    style = {"x": "ended_at", "hue": "model", "palette": _palette(run), "ax": axes}
+    style = {"x": "ended_at", "hue": "model", "palette": colours(run.summary), "ax": axes}
     sns.lineplot(
         pd.concat([trials, ends], ignore_index=True),
         y="best",
@@ -165,7 +161,7 @@ def _importances(trials: pd.DataFrame, keys: list[str]) -> pd.Series:
 
 
 def parameter_effects(run: Run) -> Iterator[Picture]:
-    palette, metric, important = _palette(run), run.summary["metric"].iloc[0], {}
+    palette, metric, important = colours(run.summary), run.summary["metric"].iloc[0], {}
     for name, details in run.details["models"].items():
         trials = _whole_trials(run).query("model == @name")
         searched = [key for key in details["searched"] if key in trials.columns]
@@ -220,7 +216,7 @@ def _steps(curve: dict[str, float]) -> dict[str, Any]:
 
 
 def learning_curves(run: Run) -> Iterator[Picture]:
-    palette, models = _palette(run), run.details["models"]
+    palette, models = colours(run.summary), run.details["models"]
     if drawn := {name: one for name, one in models.items() if one["curves"]}:
         figure, all_axes = panels(len(drawn), 5.0 if len(drawn) < 3 else 3.6, 3.0)
         for (name, details), axes in zip(drawn.items(), all_axes, strict=True):
