@@ -5,9 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -20,6 +18,9 @@ import bakeoff
 from peers.harness import RUNS, Case, Row, command, in_new_process, table_file, timed
 
 _FOLDER = RUNS / "responsiveness"
+_POLL = """import sys, time, urllib.request
+for _ in range(3000):
+    urllib.request.urlopen(sys.argv[1]).read(), time.sleep(0.1)"""
 
 
 def _help() -> list[Row]:
@@ -88,8 +89,8 @@ def _two_workers() -> list[Row]:
             "params": {"depth": 2, "width": 64, "epochs": 20, "activation": "relu"},
         }
     }
-    one, two = (_search(count, models=same_work, budget=12) for count in (1, 2))
-    rates = [len(run.trials) / run.summary["search_seconds"][0] for run in (one, two)]
+    summaries = [_search(count, models=same_work, budget=12).summary for count in (1, 2)]
+    rates = [one["trials"][0] / one["search_seconds"][0] for one in summaries]
     return [{"measure": "trials a second, over those of one", "value": rates[1] / rates[0]}]
 
 
@@ -139,7 +140,7 @@ def _interrupt() -> list[Row]:
 
 
 def _polled() -> list[Row]:
-    """The same trials, alone and while the dashboard is asked for them again and again."""
+    """The same trials, alone and while the dashboard is asked for all of them up to ten times a second."""
     path, target = table_file("telco")
     settings: Row = {
         "target": target,
@@ -153,19 +154,13 @@ def _polled() -> list[Row]:
     dashboard = _started("dashboard", _FOLDER, "--port", 0)
     assert dashboard.stdout is not None
     address = next(word for word in dashboard.stdout.readline().split() if word.startswith("http"))
-    answers = 0
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(bakeoff.run, path, trials=150, **settings)
-        while not running.done():
-            answers += bool(urllib.request.urlopen(f"{address}api/studies/1").read())
-    dashboard.terminate()
-    return [
-        {
-            "measure": "search time, over that without it",
-            "value": running.result().summary["search_seconds"][0] / alone,
-        },
-        {"measure": "requests answered", "value": answers},
-    ]
+    # From a process of its own, as a browser would.
+    poller = subprocess.Popen([sys.executable, "-c", _POLL, f"{address}api/studies/1"])
+    polled = bakeoff.run(path, trials=150, **settings).summary["search_seconds"][0]
+    assert poller.poll() is None
+    for process in (poller, dashboard):
+        process.terminate()
+    return [{"measure": "search time, over that without it", "value": polled / alone}]
 
 
 def cases() -> Iterator[Case]:

@@ -86,6 +86,16 @@ def test_losses_heads_and_row_weights_match_stock_keras(kind, y, target, setting
     np.testing.assert_allclose(ours.history_["loss"], history["loss"], rtol=1e-4)
 
 
+def test_a_batch_of_empty_sparse_rows_matches_stock_keras():
+    rows = X * (np.arange(45)[:, None] < 32)
+    settings = {"layers": [4], "activation": "tanh", "random_state": 1, **FIT}
+    stock = KerasMLPClassifier(**settings).initialize(rows, CLASSES).model_
+    stock.fit(rows, ONE_HOT, **FIT)
+    ours = KerasMLPClassifier(**settings).fit(sparse.csr_array(rows), CLASSES)
+    assert_same_weights(ours.model_, stock)
+    assert ours.predict(sparse.csr_array((1, 6))).shape == (1,)
+
+
 def own_model(extra=None, optimizer=lambda: keras.optimizers.SGD(0.1, momentum=0.5, nesterov=True)):
     layers = [keras.Input((6,)), keras.layers.Dense(5), keras.layers.Activation("tanh")]
     model = keras.Sequential(
@@ -230,6 +240,14 @@ def test_callbacks_and_custom_steps_go_through_keras():
     ).fit(X, X[:, 0])
     assert not model.compiled_loop_
     assert model.history_["mine"] == [7.0] * 3
+
+
+def test_a_deadline_ends_a_short_epoch_of_costly_steps():
+    rows = sparse.random_array((2_000, 20_000), density=1e-3, format="csr", rng=0)
+    model = KerasMLPClassifier(layers=[200]).fit(
+        rows, np.arange(2_000) % 2, deadline=time.monotonic()
+    )
+    assert model._updates.step < 30
 
 
 def test_a_deadline_ends_a_fit_within_an_epoch():

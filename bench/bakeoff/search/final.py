@@ -196,8 +196,8 @@ def fit_members(
             index, recipe = waiting.pop(0)
             left = deadline - time.monotonic()
             if not (fitted or running) or left > 0.7 * recipe.cost:
-                # A little past the budget, within its stated margin, beats a schedule that is cut off.
-                limit = max(left, 0) + _LEAST_SECONDS if math.isfinite(left) else None
+                # A little past the budget beats a schedule that is cut off.
+                limit = max(left, recipe.cost) + _LEAST_SECONDS if math.isfinite(left) else None
                 pool.submit(
                     index, _fit_and_save, contender, recipe, limit, None if index else watch
                 )

@@ -53,6 +53,7 @@ class FusedTrainer:
     ) -> None:  # fmt: skip
         self.network, self.updates, self.rows, self.rng = network, updates, rows, rng
         self.validation = validation
+        self.size = sum(weight.size for weight in network.weights)
         described = json.dumps(keras.losses.serialize(loss))
         self.graph = graph_for(
             Structure(

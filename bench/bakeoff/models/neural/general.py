@@ -45,6 +45,7 @@ class GeneralTrainer:
         # One step outside any trace builds the layers and metrics, and raises readable errors.
         first = rows.take(np.arange(min(2, len(rows))))
         model.test_step((_model_input(first.x), tf.constant(first.y)))
+        self.size = sum(int(np.prod(weight.shape)) for weight in model.weights)
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
         self.training = self._compile(model.train_step, rows)

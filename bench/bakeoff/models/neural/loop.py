@@ -7,18 +7,23 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.base import watched_steps
 from bakeoff.models.neural.batches import Rows
 
 Logs = dict[str, float]
-# Enough to hide the cost of a call, and few enough to answer a deadline or Ctrl-C soon.
-_ROWS_A_CALL = 16_384
-_STEPS_A_CALL = 1_024
+# Enough to hide the cost of a call, and little enough to answer a deadline or Ctrl-C soon.
+_WORK_A_CALL = 1e8
+_ROWS_A_CALL = 32_768
+_STEPS_A_CALL = (4, 1_024)
 
 
 class Trainer(Protocol):
+    size: int
+    """How many weights it trains."""
+
     def train(self, orders: Array, batch_size: int) -> list[Logs]:
         """Train one pass for each row of `orders`, taking the rows in that order."""
 
@@ -52,15 +57,15 @@ class Outcome:
     watched: dict[int, Array] = field(default_factory=dict)
 
 
-def run_epochs(trainer: Trainer, rows: int, plan: Plan, rng: np.random.Generator) -> Outcome:
+def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generator) -> Outcome:
     outcome, best_loss, best_weights, done = Outcome(), math.inf, None, 0
     watched = watched_steps(plan.epochs) if plan.watch is not None else []
-    steps = math.ceil(rows / plan.batch_size)
-    stride = 1 if plan.validation else max(1, min(_ROWS_A_CALL // rows, _STEPS_A_CALL // steps))
+    rows, steps = len(data), _steps_a_call(trainer, data, plan.batch_size)
+    stride = 1 if plan.validation else max(1, steps // math.ceil(rows / plan.batch_size))
     for stop in sorted({*range(stride, plan.epochs, stride), *watched, plan.epochs} - {0}):
         orders = np.tile(np.arange(rows), (stop - done, 1))
         orders = rng.permuted(orders, axis=1) if plan.shuffle else orders
-        epochs, whole = _train_in_pieces(trainer, orders, plan)
+        epochs, whole = _train_in_pieces(trainer, orders, plan, steps)
         if plan.validation:
             epochs[-1] |= {f"val_{name}": value for name, value in trainer.validate().items()}
         for logs in epochs:
@@ -93,12 +98,20 @@ def _late(plan: Plan) -> bool:
     return plan.deadline is not None and time.monotonic() > plan.deadline
 
 
-def _train_in_pieces(trainer: Trainer, orders: Array, plan: Plan) -> tuple[list[Logs], bool]:
+def _steps_a_call(trainer: Trainer, data: Rows, batch_size: int) -> int:
+    """From sizes and not from the clock, so that a seeded fit is repeatable."""
+    # A step passes over every weight, and with dense rows again for about every 16 of them.
+    work = trainer.size * (1 if sparse.issparse(data.x) else 1 + batch_size / 16)
+    return int(np.clip(min(_WORK_A_CALL / max(work, 1), _ROWS_A_CALL / batch_size), *_STEPS_A_CALL))
+
+
+def _train_in_pieces(
+    trainer: Trainer, orders: Array, plan: Plan, steps: int
+) -> tuple[list[Logs], bool]:
     """The logs of each epoch, and whether all rows were seen. A deadline can end a long epoch."""
-    rows = orders.shape[1]
-    if plan.deadline is None or rows <= _ROWS_A_CALL:
+    rows, length = orders.shape[1], steps * plan.batch_size
+    if plan.deadline is None or rows <= length:
         return trainer.train(orders, plan.batch_size), True
-    length = math.ceil(_ROWS_A_CALL / plan.batch_size) * plan.batch_size
     pieces, sizes = [], []
     for start in range(0, rows, length):
         pieces += trainer.train(orders[:, start : start + length], plan.batch_size)

@@ -115,7 +115,7 @@ class CompiledWrapper(stock.BaseWrapper):
             plan = replace(
                 plan, validation=replace(plan.validation, y=plan.validation.y.astype(np.float32))
             )
-        self._record(run_epochs(self._trainer(rows, plan, rng), len(rows), plan, rng))
+        self._record(run_epochs(self._trainer(rows, plan, rng), rows, plan, rng))
 
     def _encode(self, data: Any) -> Any:
         """SciKeras passes validation labels on as they are, which fails or misleads."""
