@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import bakeoff
+from bakeoff.data.builtin import load_builtin
 
 BASELINES = Path(__file__).parents[1] / "results/baselines.csv"
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -18,7 +19,12 @@ SEEDS = range(5)
 
 def score_run(study: str, seed: int, out: Path, **changes: Any) -> bakeoff.Run:
     usual = {"seed": seed, "out": out, "workers": 2, "fresh": True, "quiet": True, "report": False}
-    return bakeoff.run(study, **usual | SETTINGS[study] | changes)
+    settings = usual | SETTINGS[study] | changes
+    if study != "diabetes":
+        return bakeoff.run(study, **settings)
+    # On so few rows, a new split for each seed would spread the scores until any model passed.
+    rows = load_builtin(study, {}).train
+    return bakeoff.compare(rows[:330], test=rows[330:], target="target", name=study, **settings)
 
 
 def main(studies: list[str]) -> None:

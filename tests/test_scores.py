@@ -45,3 +45,9 @@ def test_the_gate_fails_on_sabotage(tmp_path):
         "linear": "worse than allowed",
         "xgboost": "the model is missing from the run",
     }
+
+
+@pytest.mark.scores
+def test_the_gate_fails_a_regression_that_only_guesses(tmp_path):
+    run = score_run("diabetes", NEW_SEED, tmp_path, models={"linear": {"params": {"C": 1e-9}}})
+    assert not bakeoff.check(run, BASELINES)["passed"].any()

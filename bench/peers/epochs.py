@@ -49,5 +49,7 @@ def _measure(data: str) -> list[Row]:
 
 
 def cases() -> Iterator[Case]:
-    for data in ("reuters-1000", "reuters-10000", "table-30000"):
-        yield Case({"data": data}, partial(in_new_process, _measure, data))
+    # Stock Keras's speed differs from one process to the next far more than within one.
+    for process in (1, 2, 3):
+        for data in ("reuters-1000", "reuters-10000", "table-30000"):
+            yield Case({"data": data, "process": process}, partial(in_new_process, _measure, data))
