@@ -205,4 +205,4 @@ def _count_words(column: pd.Series) -> Matrix:
 
 def _date_parts(days: Array) -> list[Any]:
     dates = pd.DatetimeIndex(pd.to_datetime(np.floor(days), unit="D"))
-    return [days, dates.month, dates.day, dates.weekday, days % 1 * 24]
+    return [days, dates.month, dates.day, dates.day_of_week, days % 1 * 24]

@@ -33,7 +33,7 @@ def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
     """The columns in `text` stay as typed, even if they look like numbers or like `NA`."""
     frame = pd.read_csv(
         path, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values=[""],
-        float_precision="round_trip", low_memory=False,
+        low_memory=False,
     )  # fmt: skip
     for name in frame.select_dtypes("str").columns:
         frame[name] = unescaped(frame[name])
