@@ -141,7 +141,7 @@ def _read_sheet(path: Path, reading: Reading) -> Table:
         if reading.sheet is not None and reading.sheet not in names:
             raise unknown("sheet", reading.sheet, names)
         sheets = {
-            name: book.parse(name, header=None, dtype="str", na_filter=False)
+            name: pd.read_excel(book, name, header=None, dtype="str", na_filter=False)
             for name in ([reading.sheet] if reading.sheet else names)
         }
     # A cover page or a few notes beside the table are no reason to ask.

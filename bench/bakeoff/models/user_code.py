@@ -71,7 +71,7 @@ class _Packer(cloudpickle.Pickler):
                 self.sources.add(inspect.getsource(obj))
             if inspect.isfunction(obj):
                 used = {name: obj.__globals__.get(name) for name in obj.__code__.co_names}
-                plain = int | float | str | tuple | list | dict
+                plain = (int, float, str, tuple, list, dict)
                 self.sources |= {
                     name + name_of(one) for name, one in used.items() if isinstance(one, plain)
                 }
