@@ -107,7 +107,7 @@ def best_so_far(run: Run) -> Iterator[Picture]:
         _whole_trials(run).sort_values("ended_at"),
         run.summary["higher_is_better"].iloc[0],
     )
-    if trials.empty:
+    if trials["model"].is_unique:
         return
     values = trials.groupby("model")["value"]
     trials = trials.assign(best=values.cummax() if rising else values.cummin())
