@@ -275,3 +275,5 @@ def main() -> None:
     finally:
         if processes := sys.modules.get("bakeoff.processes"):
             processes.LocalCluster.stop_spare()
+        # The interpreter's last collection would walk all of it once more.
+        gc.freeze()

@@ -21,7 +21,7 @@ from bakeoff.judge.verdict import sentence
 from bakeoff.listener import Listener
 from bakeoff.machine import hardware, package_versions
 from bakeoff.metrics import Metric, get_metric
-from bakeoff.models.base import Shape
+from bakeoff.models.base import Contender, Shape
 from bakeoff.models.registry import make_contender
 from bakeoff.models.user_code import name_of
 from bakeoff.runs.csv_text import to_csv
@@ -52,6 +52,10 @@ def execute(
     study: Study, source: Source | None, options: Options, pool: Pool, listener: Listener
 ) -> Run:
     # Everything that can be refused is, before a folder exists.
+    contenders = {
+        name: make_contender(name, spec, options.code_folder) for name, spec in study.models.items()
+    }
+    pool.expect(next(iter(contenders.values())))
     named = get_metric(study.metric) if study.metric else None
     dataset = load_dataset(study, source, named.implied_task if named else None)
     metric = named or get_metric("rmse" if dataset.target.task == "regression" else "accuracy")
@@ -71,7 +75,7 @@ def execute(
                 f"{metric.name} cannot be computed on the test rows, which lack a class; "
                 "choose another --metric or --test"
             )
-    entries = _enter_contenders(study, dataset, splits[0], options.code_folder)
+    entries = _enter_contenders(contenders, study, dataset, splits[0], options.code_folder)
     if options.storage:
         open_storage(options.storage).engine.dispose()
     identity = _identity(study, dataset, metric, entries, options.storage)
@@ -126,7 +130,11 @@ def _report(folder: RunFolder) -> None:
 
 
 def _enter_contenders(
-    study: Study, dataset: Dataset, split: Split, code_folder: Path
+    contenders: dict[str, Contender],
+    study: Study,
+    dataset: Dataset,
+    split: Split,
+    code_folder: Path,
 ) -> list[Entry]:
     features, target = dataset.rows.features, dataset.target
     # A few short texts encode to a small dense block, and the data is then a table like any other.
@@ -138,8 +146,8 @@ def _enter_contenders(
         target.outputs, dataset.is_text, words > 500,
     )  # fmt: skip
     entries = []
-    for name, spec in study.models.items():
-        contender = make_contender(name, spec, code_folder)
+    for name, contender in contenders.items():
+        spec = study.models[name]
         if reason := contender.misfit(target.task, dataset.rows.weight is not None):
             raise BadInput(f"models.{name}: {reason}")
         entries.append(

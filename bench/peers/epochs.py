@@ -41,9 +41,14 @@ def _measure(data: str) -> list[Row]:
         model.fit(dense, targets, network["batch_size"], epochs=2, verbose=0, callbacks=[clock])
         return ends[1] - ends[0]
 
+    def compiled() -> float:
+        """A callback would turn the loop off, so here the set-up is taken away as a difference."""
+        short, long = (timed(ours.set_params(epochs=n).fit, x, y) for n in (1, 1 + _OUR_EPOCHS))
+        return (long - short) / _OUR_EPOCHS
+
     # The sides take turns, so that noise hits both. Our first fit traces, and is left out.
-    ours.fit(x, y).set_params(epochs=_OUR_EPOCHS)
-    rounds = [(stock(), timed(ours.fit, x, y) / _OUR_EPOCHS) for _ in range(_ROUNDS)]
+    ours.fit(x, y)
+    rounds = [(stock(), compiled()) for _ in range(_ROUNDS)]
     theirs, mine = np.median(rounds, axis=0)
     return [{"stock_seconds": theirs, "our_seconds": mine, "ratio": theirs / mine}]
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
+from pyarrow import compute
 
 from bakeoff.arrays import Array
 from bakeoff.errors import BadInput
@@ -20,6 +21,7 @@ MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", "?", "-", "--",
      "\u2013", "\u2014", ".", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "\\n"]
 )  # fmt: skip
+_MISSING_ARRAY = pa.array(sorted(MISSING))
 BOOLEANS = {"yes": 1, "no": 0, "true": 1, "false": 0, "y": 1, "n": 0, "t": 1, "f": 0}
 UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 """A character of Thai, Japanese or Chinese."""
@@ -52,11 +54,14 @@ def is_textual(column: pd.Series) -> bool:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Trimmed strings, with "" where nothing is."""
-    return column.astype("str").fillna("").str.strip()
+    text = column.astype("str")
+    return (text.fillna("") if text.hasnans else text).str.strip()
 
 
 def is_missing(text: pd.Series) -> pd.Series:
-    return text.str.lower().isin(MISSING)
+    # pandas's own `isin` converts the marks anew for each column, which wide tables feel.
+    found = compute.is_in(pa.array(text.str.lower()), _MISSING_ARRAY)
+    return pd.Series(found.to_numpy(zero_copy_only=False), text.index)
 
 
 def sample_of(column: pd.Series) -> pd.Series:
@@ -71,6 +76,8 @@ def sample_of(column: pd.Series) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Numbers without currency signs, percent signs, or spaces between thousands."""
+    if not text.str.contains("[^0-9A-Za-z.,+-]|-$").any():
+        return text
     text = text.str.normalize("NFKC")
     text = text.str.replace("\u2212", "-").str.replace(
         "[$€£¥₹%][ \u00a0]?|[ \u00a0][$€£¥₹%]", "", regex=True
@@ -82,7 +89,16 @@ def _bare(text: pd.Series) -> pd.Series:
     )
 
 
+def _plain_numbers(text: pd.Series) -> Array | None:
+    """The values, if every cell is written as a program would. Far quicker than the patterns."""
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return None
+
+
 def looks_like_number(text: pd.Series) -> pd.Series:
+    if (plain := _plain_numbers(text)) is not None:
+        return pd.Series(~np.isnan(plain), text.index)
     return _bare(text).str.fullmatch(rf"{_NUMBER['.']}|{_NUMBER[',']}|(?i:[+-]?inf(?:inity)?)")
 
 
@@ -110,14 +126,15 @@ def _day_orders(text: pd.Series) -> set[bool]:
 
 def file_style(columns: Iterable[pd.Series], given: Style, otherwise: Style) -> Style:
     """What the user said, else what the file's columns agree on, else `otherwise`."""
-    marks: set[str] = set()
+    numbers = [pd.Series([], dtype="str")]
     orders: set[bool] = set()
     for column in filter(is_textual, columns):
         text = sample_of(column).iloc[:300]
         if looks_like_number(text).mean() > 0.9:
-            marks.update(_decimal_marks(_bare(text)))
+            numbers.append(text)
         elif looks_like_date(text).mean() > 0.9:
             orders |= _day_orders(text)
+    marks = list(_decimal_marks(_bare(pd.concat(numbers).drop_duplicates())))
     decimal = given.decimal or (marks.pop() if len(marks) == 1 else otherwise.decimal)
     day_first = orders.pop() if len(orders) == 1 else otherwise.day_first
     return Style(decimal, day_first if given.day_first is None else given.day_first)
@@ -130,12 +147,9 @@ def read_numbers(column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         text = as_text(column)
-        plain = None
-        if style.decimal == ".":
-            with suppress(pa.ArrowInvalid):
-                plain = pa.array(text.where(text != "")).cast(pa.float64())
+        plain = _plain_numbers(text.where(text != "")) if style.decimal == "." else None
         if plain is not None:
-            values = plain.to_numpy(zero_copy_only=False)
+            values = plain
         else:
             codes, spellings = pd.factorize(text)
             distinct = pd.Series(spellings, name=column.name)

@@ -67,7 +67,7 @@ def _kind_of(column: pd.Series) -> str:
     text = cells.sample_of(column)
     if isinstance(column.dtype, pd.CategoricalDtype) or text.empty:
         return "category"
-    words = set(text.str.lower().unique())
+    words = set(text.str.lower().unique().tolist())
     if any(words <= pair for pair in ({"yes", "no"}, {"true", "false"}, {"y", "n"})):
         # "None" or "NA" beside yes and no reads as missing, which the models see as a third state.
         return "boolean"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from bakeoff.arrays import Array
 from bakeoff.data import cells
@@ -68,6 +67,8 @@ class Dataset:
             links.append(np.where(texts == 0, count + np.arange(count), pd.factorize(texts)[0]))
         if len(links) < 2:
             return links[0] if links else np.arange(count)
+        from scipy.sparse.csgraph import connected_components  # slow to import
+
         graph = sparse.coo_array((np.ones(count), (links[0], count + links[1])), (3 * count,) * 2)
         return np.asarray(connected_components(graph, directed=False)[1][links[0]])
 

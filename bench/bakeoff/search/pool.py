@@ -67,6 +67,11 @@ class Pool:
         self._waiting: deque[_Job] = deque()
         self._failed_starts, self._last_seen = 0, time.monotonic()
 
+    def expect(self, contender: Contender) -> None:
+        """Lets the workers import its libraries while this process reads the data."""
+        self._needs = [(_warm_up, contender)]
+        self._dispatch()
+
     def prepare(self, material: Material, contender: Contender) -> None:
         """Returns once every worker has the data and the contender's libraries."""
         self._needs, self._failed_starts = [(in_worker.install, material), (_warm_up, contender)], 0
@@ -132,8 +137,9 @@ class Pool:
         return result
 
     def close(self) -> None:
-        for worker in list(self._busy):
-            self._drop(worker)
+        for worker, job in list(self._busy.items()):
+            if not (job.future and job.future.done() and job.future.exception() is None):
+                self._drop(worker)
         for worker in self._has:
             worker.submit(in_worker.install, self._run, None)
 

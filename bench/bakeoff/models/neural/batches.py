@@ -34,7 +34,7 @@ class SparseRows(NamedTuple):
 
 SPARSE_SPEC = SparseRows(
     tf.TensorSpec([None], tf.int32),
-    tf.TensorSpec([None, 2], tf.int64),
+    tf.TensorSpec([None, 2], tf.int32),
     tf.TensorSpec([None], tf.float32),
     tf.TensorSpec([], tf.int64),
 )
@@ -43,8 +43,8 @@ SPARSE_SPEC = SparseRows(
 def to_tensors(x: Matrix) -> Any:
     if not sparse.issparse(x):
         return tf.constant(np.asarray(x, np.float32))
-    cells = np.empty((x.nnz, 2), np.int64)
-    cells[:, 0] = np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
+    cells = np.empty((x.nnz, 2), np.int32)
+    cells[:, 0] = np.repeat(np.arange(x.shape[0], dtype=np.int32), np.diff(x.indptr))
     cells[:, 1] = x.indices
     starts, values = x.indptr.astype(np.int32), x.data.astype(np.float32, copy=False)
     return SparseRows(*map(tf.constant, (starts, cells, values, np.int64(x.shape[1]))))
@@ -52,9 +52,9 @@ def to_tensors(x: Matrix) -> Any:
 
 def cut_sparse(x: SparseRows, start: tf.Tensor, stop: tf.Tensor) -> tf.SparseTensor:
     first, last = x.starts[start], x.starts[stop]
-    offset = tf.stack([tf.cast(start, tf.int64), 0])
+    cells = tf.cast(x.cells[first:last] - tf.stack([start, 0]), tf.int64)
     shape = tf.stack([tf.cast(stop - start, tf.int64), x.width])
-    return tf.SparseTensor(x.cells[first:last] - offset, x.values[first:last], shape)
+    return tf.SparseTensor(cells, x.values[first:last], shape)
 
 
 class Feed:
