@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,7 @@ import bakeoff
 from bakeoff.arrays import Array
 from bakeoff.data.dataset import load_dataset
 from bakeoff.data.splits import make_split
+from bakeoff.processes import LocalCluster
 from bakeoff.study import build_study
 from peers import tuners
 from peers.harness import RESULTS, RUNS, Case, Row, in_new_process, table_file
@@ -30,6 +32,7 @@ GROUPS = {
 # FLAML's linear learner fails under today's scikit-learn.
 _ALL_LEARNERS = ["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth"]
 _TARGET = "_target"
+_LONGEST_BUDGET = 60
 
 
 def _problem(data: str, seed: int) -> tuple[Problem, Array]:
@@ -69,6 +72,8 @@ def _peer(problem: Problem, truth: Array, result: tuple[Array, float]) -> Row:
 
 
 def _ours(problem: Problem, truth: Array, models: str, budget: float) -> Row:
+    # As with the peers, new processes: no trace is left from an earlier case.
+    LocalCluster.stop_spare()
     run = bakeoff.compare(
         problem.train.assign(**{_TARGET: problem.y}),
         target=_TARGET,
@@ -122,11 +127,11 @@ def _measure(contest: str, data: str, seed: int) -> list[Row]:
         pairs = {"FLAML": (ours("mlp,xgboost,linear", 10), peer(tuners.flaml, 60, _ALL_LEARNERS))}
     elif contest == "realmlp":
         theirs = _peer(problem, truth, _realmlp(problem))
-        pairs = {"RealMLP": (ours("mlp", theirs["seconds"] / 2), theirs)}
+        pairs = {"RealMLP": (ours("mlp", min(theirs["seconds"] / 2, _LONGEST_BUDGET)), theirs)}
     else:
         pairs = {}
         for model in ("mlp", "xgboost"):
-            short, middle, long = (ours(model, budget) for budget in (5, 15, 60))
+            short, middle, long = (ours(model, budget) for budget in (5, 15, _LONGEST_BUDGET))
             pairs |= {
                 f"{model}: 15 s against 5": (middle, short),
                 f"{model}: 60 s against 15": (long, middle),
@@ -140,12 +145,12 @@ def _measure(contest: str, data: str, seed: int) -> list[Row]:
 
 
 def cases() -> Iterator[Case]:
-    for group, names in GROUPS.items():
-        for seed in (0, 1):
-            for contest in ("mlp", "xgboost", "best", "realmlp", "budgets"):
-                for data in names:
-                    keys = {"group": group, "contest": contest, "data": data, "split": seed}
-                    yield Case(keys, partial(_measure, contest, data, seed))
+    for seed, (group, names) in product((0, 1), GROUPS.items()):
+        contests = ["mlp", "xgboost", "best", "realmlp"]
+        contests += ["budgets"] * (seed == 0 and group == "held back")
+        for contest, data in product(contests, names):
+            keys = {"group": group, "contest": contest, "data": data, "split": seed}
+            yield Case(keys, partial(_measure, contest, data, seed))
 
 
 def summarise() -> None:
