@@ -55,6 +55,6 @@ def _measure(data: str) -> list[Row]:
 
 def cases() -> Iterator[Case]:
     # Stock Keras's speed differs from one process to the next far more than within one.
-    for process in (1, 2, 3):
-        for data in ("reuters-1000", "reuters-10000", "table-30000"):
+    for data, processes in (("reuters-1000", 3), ("reuters-10000", 1), ("table-30000", 1)):
+        for process in range(processes):
             yield Case({"data": data, "process": process}, partial(in_new_process, _measure, data))

@@ -108,5 +108,4 @@ def _measure(jobs: int) -> list[Row]:
 
 
 def cases() -> Iterator[Case]:
-    for jobs in (2, 1):
-        yield Case({"jobs": jobs}, partial(_measure, jobs))
+    yield Case({"jobs": 2}, partial(_measure, 2))

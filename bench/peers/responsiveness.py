@@ -89,7 +89,8 @@ def _two_workers() -> list[Row]:
             "params": {"depth": 2, "width": 64, "epochs": 20, "activation": "relu"},
         }
     }
-    summaries = [_search(count, models=same_work, budget=12).summary for count in (1, 2)]
+    # A first search leaves its trace in both workers, so that neither side pays for one.
+    summaries = [_search(count, models=same_work, budget=8).summary for count in (2, 1, 2)][1:]
     rates = [one["trials"][0] / one["search_seconds"][0] for one in summaries]
     return [{"measure": "trials a second, over those of one", "value": rates[1] / rates[0]}]
 
@@ -104,6 +105,21 @@ def _coordination() -> list[Row]:
             - part["seconds"][1:].sum() / (2 * (part["ended_at"].max() - part["ended_at"].min())),
         }
         for name, part in (("first 200 trials", trials[:200]), ("last 200 of 1,000", trials[-200:]))
+    ]
+
+
+def _coordination_under_a_budget() -> list[Row]:
+    path, target = table_file("telco")
+    run = bakeoff.run(
+        path, target=target, budget=10, out=_FOLDER, fresh=True, report=False, quiet=True
+    )
+    busy = run.trials.groupby("model")["seconds"].sum()
+    return [
+        {
+            "measure": f"share of the search, {row.model}",
+            "value": 1 - busy[row.model] / (2 * row.search_seconds),
+        }
+        for row in run.summary.itertuples()
     ]
 
 
@@ -170,6 +186,7 @@ def cases() -> Iterator[Case]:
     for name, measure in (
         ("two-workers", _two_workers),
         ("coordination", _coordination),
+        ("coordination-budget", _coordination_under_a_budget),
         ("capacity", _capacity),
         ("dashboard", _polled),
         ("interrupt", _interrupt),

@@ -158,7 +158,11 @@ def test_none_and_na_are_classes_and_blanks_are_dropped():
     )
     assert dataset.target.classes == (("007", "NA", "None"),)
     assert dataset.numbering[:4].tolist() == [0, 1, 2, 4]
-    assert dataset.notes == ["Dropped 15 rows without a target."]
+    assert dataset.notes[0] == "Dropped 15 rows without a target."
+    assert [note.split(" is read as a class")[0] for note in dataset.notes[1:]] == [
+        "'NA' in 'churn'",
+        "'None' in 'churn'",
+    ]
 
 
 def test_a_text_file_without_a_header_keeps_its_first_row():

@@ -16,7 +16,14 @@ from bakeoff.data.cells import Style
 from bakeoff.data.columns import USED_KINDS, Column, infer_column, word_count
 from bakeoff.data.features import Features, Schema, matrix_features, row_hashes
 from bakeoff.data.files import MAX_ROWS, Table, read_table
-from bakeoff.data.targets import Target, encode_target, has_target, infer_target, with_test_classes
+from bakeoff.data.targets import (
+    Target,
+    doubtful_classes,
+    encode_target,
+    has_target,
+    infer_target,
+    with_test_classes,
+)
 from bakeoff.errors import BadInput
 from bakeoff.study import DataSpec, Reading, Study
 
@@ -249,6 +256,7 @@ def _from_table(source: Source, spec: DataSpec) -> Dataset:
         frames.append(_labelled_rows(test.frame, names, notes))
         styles.append(style_of(test, spec, styles[0]))
     target, y = _read_targets([frame[names] for frame in frames], styles, spec)
+    notes += doubtful_classes(target)
     parts = list(zip(frames, styles, strict=True))
     features = [schema.features(*part, new=index > 0) for index, part in enumerate(parts)]
     extra = {

@@ -60,6 +60,16 @@ def has_target(frame: pd.DataFrame) -> Array:
     return present
 
 
+def doubtful_classes(target: Target) -> list[str]:
+    """A note for each class that its author may have meant as a gap."""
+    return [
+        f"{label!r} in {name!r} is read as a class. If it means missing, leave those cells empty."
+        for name, labels in zip(target.names, target.classes, strict=False)
+        for label in labels
+        if str(label).lower() in cells.MISSING
+    ]
+
+
 def _is_numeric(column: pd.Series) -> bool:
     """Whether a column of text holds numbers: at least two different ones, and hardly anything else."""
     text = cells.sample_of(column)
