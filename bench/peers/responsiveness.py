@@ -83,16 +83,13 @@ def _search(workers: int, **settings: Any) -> bakeoff.Run:
 
 
 def _two_workers() -> list[Row]:
-    same_work = {
-        "mlp": {
-            "search": "random",
-            "params": {"depth": 2, "width": 64, "epochs": 20, "activation": "relu"},
-        }
-    }
+    """A grid is never pruned, so both sides do the same work."""
+    rates = [0.001 * step for step in range(1, 31)]
+    grid = {"mlp": {"search": "grid", "params": {"epochs": 10, "learning_rate": rates}}}
     # A first search leaves its trace in both workers, so that neither side pays for one.
-    summaries = [_search(count, models=same_work, budget=8).summary for count in (2, 1, 2)][1:]
-    rates = [one["trials"][0] / one["search_seconds"][0] for one in summaries]
-    return [{"measure": "trials a second, over those of one", "value": rates[1] / rates[0]}]
+    _search(2, models=grid, trials=4)
+    one, two = (_search(n, models=grid, trials=30).summary["search_seconds"][0] for n in (1, 2))
+    return [{"measure": "trials a second, over those of one", "value": one / two}]
 
 
 def _coordination() -> list[Row]:
