@@ -13,7 +13,6 @@ from bakeoff.listener import Listener
 from bakeoff.machine import OtherWork
 from bakeoff.metrics.metric import smooth_metric
 from bakeoff.models.exported import Files
-from bakeoff.models.member import Problem
 from bakeoff.runs.details import Details
 from bakeoff.runs.folder import RunFolder
 from bakeoff.runs.outcome import Outcome
@@ -40,7 +39,7 @@ class Round:
     ) -> None:  # fmt: skip
         self.study = comparison.study
         self.dataset = comparison.dataset
-        self.metric = comparison.metric
+        self.metric, self.problem = comparison.metric, comparison.problem
         self.repeat, self.split = repeat, comparison.splits[repeat]
         self.folder, self.storage, self.pool, self.listener = folder, storage, pool, listener
         self.terms = Terms.of(self.study, repeat, folder.state["window"])
@@ -50,8 +49,8 @@ class Round:
     def material(self) -> Material:
         dataset, split = self.dataset, self.split
         steps = ({0: split.screen} if split.screen else {}) | dict(enumerate(split.folds, 1))
-        problem = Problem(dataset.target.task, dataset.target.outputs, dataset.is_text)
-        return Material(dataset.rows.take(split.train), problem, self.metric, steps, split.whole)
+        rows = dataset.rows.take(split.train)
+        return Material(rows, self.problem, self.metric, steps, split.whole)
 
     @cached_property
     def exam(self) -> Exam:

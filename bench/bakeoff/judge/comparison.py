@@ -11,6 +11,7 @@ from bakeoff.data.splits import Split
 from bakeoff.errors import BadInput
 from bakeoff.metrics.answers import Answers
 from bakeoff.metrics.metric import Metric
+from bakeoff.models.member import Problem
 from bakeoff.study import Study
 
 _CHECKED_ROWS = 5_000
@@ -26,6 +27,11 @@ class Comparison:
     @property
     def held_out(self) -> bool:
         return self.study.split.test != "train"
+
+    @property
+    def problem(self) -> Problem:
+        target = self.dataset.target
+        return Problem(target.task, target.outputs, self.dataset.is_text)
 
     def answers(self, rows: Array, outputs: Array, threshold: float = 0.5) -> Answers:
         task, known = self.dataset.target.task, self.dataset.rows
