@@ -186,6 +186,7 @@ def test_repeats_groups_and_repeated_rows():
         pd.concat([frame, frame[:60].assign(shop=np.arange(60) + 50)]),
         target="churn",
         group="shop",
+        copies="mixed",
         repeats=3,
         models={"a": {"kind": "linear"}, "b": {"kind": "linear", "params": {"C": 1e-6}}},
     )

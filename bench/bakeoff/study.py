@@ -68,6 +68,7 @@ class SplitSpec(Spec):
     test: Share | Literal["train"] | Path = Field(default=0.2, union_mode="left_to_right")
     folds: Annotated[int, Field(ge=1, le=50)] | None = None
     validation: Share = 0.2
+    copies: Literal["apart", "mixed"] = "apart"
 
 
 class Range(Spec):

@@ -16,6 +16,7 @@ USED_KINDS = ("number", "boolean", "date", "category", "text")
 # A column is still numbers or dates with this share of other cells, which count as missing.
 _STRAY_SHARE = 0.05
 _ROWS_FOR_ID = 20
+_RUNNING_SPREAD = 1.5
 _ID_NAME = r"(?i:(^|[\W_])(p?id|uu?id|key|index|unnamed|no|nr)($|[\W_]))|[a-z](Id|ID)$"
 
 
@@ -81,15 +82,18 @@ def _kind_of(column: pd.Series) -> str:
         return "category" if text.str.fullmatch(r"0\d{2,}").any() else "number"
     if cells.looks_like_date(text).mean() >= 1 - _STRAY_SHARE:
         return "date"
-    # Long names that repeat, such as products, are categories. Their count needs the whole column.
-    filled = cells.as_text(column).replace("", None)
-    share = filled.nunique() / filled.count()
-    return (
-        "text"
-        if (share > 0.5 and word_count(text) >= 2)
-        or (share > 0.2 and word_count(text) >= 4 and len(words) > 50)
-        else "category"
-    )
+    return "text" if _is_free_text(column, text) else "category"
+
+
+def _is_free_text(column: pd.Series, sample: pd.Series) -> bool:
+    """Long names that repeat, such as products, are categories. Their count needs the whole column."""
+    sizes = cells.as_text(column).replace("", None).value_counts()
+    share, words = len(sizes) / sizes.sum(), word_count(sample)
+    if (share > 0.5 and words >= 2) or (share > 0.2 and words >= 4 and len(sizes) > 50):
+        return True
+    # A filler such as "No comment" may stand in most rows, with free text in the others.
+    own = sizes[sizes < max(10, 0.02 * sizes.sum())]
+    return len(own) > max(20, 0.8 * own.sum()) and word_count(pd.Series(own.index[:2_000])) >= 3
 
 
 def word_count(text: pd.Series) -> float:
@@ -98,11 +102,11 @@ def word_count(text: pd.Series) -> float:
 
 
 def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
-    """Whether whole numbers, all different, run without gaps or go by a name such as `user_id`."""
+    """Whether whole numbers, all different, run with few gaps or go by a name such as `user_id`."""
     if not np.array_equal(values[:100], values[:100].round()) or not pd.Index(values).is_unique:
         return False
-    consecutive = np.ptp(values) == len(values) - 1 and values.min() in (0, 1)
-    return bool(consecutive or re.search(_ID_NAME, name))
+    # Measurements that filled their range so closely would repeat. Deleted rows leave some gaps.
+    return bool(np.ptp(values) < _RUNNING_SPREAD * len(values) or re.search(_ID_NAME, name))
 
 
 def type_columns(
@@ -119,19 +123,16 @@ def type_columns(
             # A lone x of 0, 1, 2... is a measurement, and lone words are texts.
             column = infer_column(frame[name], style, None, keep_all=True)
             column = Column(name, "text") if column.kind == "category" else column
-        elif (
-            alone
-            and column.kind == "category"
-            and name not in kinds
-            and word_count(cells.sample_of(frame[name])) >= 4
-        ):
-            column = Column(name, "text")
         if raw and (column.kind not in ("number", "boolean") or column.detail):
             raise BadInput(
                 f"raw = true needs complete numbers, but {name!r} is: {column.kind}, {column.detail}"
             )
         columns.append(column)
-    if not any(column.kind in USED_KINDS for column in columns):
+    inputs = [column for column in columns if column.kind in USED_KINDS]
+    if len(inputs) == 1 and (lone := inputs[0]).kind == "category" and lone.name not in kinds:
+        is_worded = word_count(cells.sample_of(frame[lone.name])) >= 4
+        columns[columns.index(lone)] = Column(lone.name, "text") if is_worded else lone
+    if not inputs:
         raise BadInput(
             "no column is left to learn from, once targets, IDs and constant columns are out"
         )

@@ -5,14 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from bakeoff.arrays import Array, weights_of
-from bakeoff.data.features import Features, row_hashes
+from bakeoff.arrays import Array
+from bakeoff.data.features import Features
 from bakeoff.data.schema import Schema
-from bakeoff.data.targets import (
-    Target,
-)
+from bakeoff.data.targets import Target
 
 
 @dataclass(frozen=True)
@@ -22,12 +19,19 @@ class Labelled:
     features: Features
     y: Array
     weight: Array | None = None
+    units: Array | None = None
+    """A number for each row, shared by rows that no split may part: a group, or copies."""
+    times: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Array) -> "Labelled":
-        return Labelled(self.features.take(rows), self.y[rows], weights_of(self.weight, rows))
+        optional = (
+            None if values is None else values[rows]
+            for values in (self.weight, self.units, self.times)
+        )
+        return Labelled(self.features.take(rows), self.y[rows], *optional)
 
 
 @dataclass(frozen=True)
@@ -40,32 +44,30 @@ class Dataset:
     given_test: int = 0
     """How many rows, at the end, came as a test set."""
     groups: Array | None = None
-    times: Array | None = None
     is_text: bool = False
     """Whether the sparse blocks hold counts of words."""
     column_names: tuple[str, ...] = ()
     """Names for the columns of a sparse matrix, where they are known."""
     notes: list[str] = field(default_factory=list)
 
-    def units(self) -> Array:
-        """A number for each row, shared by rows that no split may part: groups and equal texts."""
-        count = len(self.rows)
-        links = [] if self.groups is None else [pd.factorize(self.groups)[0]]
-        if self.is_text:
-            # The longest text is the document; a shorter one, such as its author, may differ.
-            texts = row_hashes(max(self.rows.features.counts, key=lambda block: block.nnz))
-            links.append(np.where(texts == 0, count + np.arange(count), pd.factorize(texts)[0]))
-        if len(links) < 2:
-            return links[0] if links else np.arange(count)
-        from scipy.sparse.csgraph import connected_components  # slow to import
+    @property
+    def times(self) -> Array | None:
+        return self.rows.times
 
-        graph = sparse.coo_array((np.ones(count), (links[0], count + links[1])), (3 * count,) * 2)
-        return np.asarray(connected_components(graph, directed=False)[1][links[0]])
+    @property
+    def units(self) -> Array:
+        return np.arange(len(self.rows)) if self.rows.units is None else self.rows.units
 
     def fingerprint(self) -> str:
-        """A hash of what was read, so that saving a file another way does not change it."""
+        """A hash of what was read, so that saving a file another way does not change it.
+
+        Users' baselines hold it, so the same rows must keep their hash from release to release.
+        """
+        classes, y = list(self.target.classes), self.rows.y.reshape(len(self.rows), -1).copy()
+        for column in self.target.rarer_moved_last:
+            classes[column], y[:, column] = classes[column][::-1], 1 - y[:, column]
         digest = hashlib.sha256(
-            repr((self.given_test, [list(map(str, one)) for one in self.target.classes])).encode()
+            repr((self.given_test, [list(map(str, labels)) for labels in classes])).encode()
         )
         features = self.rows.features
         groups = None if self.groups is None else pd.factorize(self.groups)[0]
@@ -73,7 +75,7 @@ class Dataset:
         for block in (
             *features.numbers.T,
             *blocks,
-            self.rows.y,
+            y,
             self.rows.weight,
             groups,
             self.times,

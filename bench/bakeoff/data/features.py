@@ -64,7 +64,8 @@ class Features:
     def fingerprints(self) -> Array:
         """A hash of each row, equal for equal rows."""
         total = np.zeros(len(self), np.uint64)
-        columns = (np.ascontiguousarray(one) for one in (*self.numbers.T, *self.categories.T))
+        # Adding 0 makes -0.0 the same as 0.0.
+        columns = (column + 0 for column in (*self.numbers.T, *self.categories.T))
         for part in chain(map(row_hashes, self.counts), map(pd.util.hash_array, columns)):
             total = total * np.uint64(1_000_003) ^ part
         return total

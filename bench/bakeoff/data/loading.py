@@ -26,6 +26,7 @@ from bakeoff.data.targets import (
     infer_target,
     with_test_classes,
 )
+from bakeoff.data.units import check_given_test, with_units
 from bakeoff.errors import BadInput
 from bakeoff.study import DataSpec, Study
 
@@ -53,7 +54,8 @@ def load_dataset(study: Study, source: Source | None = None, task: str | None = 
         raise BadInput(f"rows times classes is past the limit of {MAX_OUTPUT_CELLS:,}")
     if target.task == "regression" and not np.ptp(dataset.rows.y[:count], axis=0).all():
         raise BadInput("the target has only one value")
-    return dataset
+    check_given_test(dataset)
+    return with_units(dataset, study.split)
 
 
 def _targets_frame(y: Any, count: int) -> pd.DataFrame:
@@ -175,23 +177,31 @@ def _from_table(source: Source, spec: DataSpec) -> Dataset:
         role: np.concatenate([_read_special(role, frame[name], style) for frame, style in parts])
         for role, name in special.items()
     }
+    stacked = features[0] if len(features) == 1 else Features.stack(features)
     return Dataset(
-        schema, target,
-        Labelled(features[0] if len(features) == 1 else Features.stack(features), y, extra.get("weight")),
-        np.concatenate([frame.index for frame in frames]), sum(map(len, frames[1:])),
-        extra.get("group"), extra.get("time"), bool(features[0].counts), notes=notes,
-    )  # fmt: skip
+        schema,
+        target,
+        Labelled(stacked, y, weight=extra.get("weight"), times=extra.get("time")),
+        numbering=np.concatenate([frame.index for frame in frames]),
+        given_test=sum(map(len, frames[1:])),
+        groups=_one_spelling(extra["group"]) if "group" in extra else None,
+        is_text=bool(stacked.counts),
+        notes=notes,
+    )
+
+
+def _one_spelling(groups: Array) -> Array:
+    """Each group as it was first written, in the training and test rows alike."""
+    codes, spellings = pd.factorize(groups)
+    first: dict[str, str] = {}
+    usual = [first.setdefault(cells.spelling_key(text), text) for text in spellings]
+    return np.asarray(np.array(usual, object)[codes])
 
 
 def _read_special(role: str, column: pd.Series, style: Style) -> Array:
     """A group, time or weight column, which must be complete."""
     if role == "group":
         values = cells.as_text(column).to_numpy(object)
-        codes, spellings = pd.factorize(values)
-        first: dict[str, str] = {}
-        values = np.array(
-            [first.setdefault(cells.spelling_key(one), one) for one in spellings], object
-        )[codes]
         bad = values == ""
     else:
         dated = role == "time" and infer_column(column, style, None, keep_all=True).kind == "date"

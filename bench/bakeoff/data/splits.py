@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bakeoff.arrays import Array
+from bakeoff.data.balance import balanced_parts, class_counts, is_balanced
 from bakeoff.data.dataset import Dataset
 from bakeoff.errors import BadInput
 from bakeoff.study import SplitSpec
@@ -15,6 +16,7 @@ SEARCH_ROWS = 60_000
 _VALIDATION_ROWS = 30_000
 _SCREEN_FROM_ROWS = 4_000
 _STOPPING_SHARE = 0.1
+_MOST_HELD = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Splitter:
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        self.units, self.times = dataset.units(), dataset.times
+        self.units, self.times = dataset.units, dataset.times
         self.y, self.task = dataset.rows.y, dataset.target.task
 
     def _strata(self, rows: Array) -> Array:
@@ -72,19 +74,37 @@ class Splitter:
         kept = ~np.isin(self.units[rows], self.units[rows[held]])
         return rows[kept if usable is None else kept & usable], rows[held]
 
+    def classes(self, rows: Array) -> Array:
+        return self.y[rows] if self.y.ndim == 1 else np.zeros(len(rows), int)
+
+    def assign(self, rows: Array, shares: Array) -> Array:
+        """A random part for each row, near these shares of every class. Each part gets some."""
+        borders = np.cumsum(shares)[:-1]
+
+        def draw() -> Array:
+            at = self.positions(rows)
+            return np.where(at == at.max(), len(borders), np.searchsorted(borders, at))
+
+        if self.times is not None or pd.Index(self.units[rows]).is_unique:
+            return draw()
+        return balanced_parts(draw, self.units[rows], self.classes(rows), shares, self.rng)
+
     def hold_out(self, rows: Array, share: float) -> tuple[Array, Array]:
-        at = self.positions(rows)
-        return self.part(rows, (at > 1 - share) | (at == at.max()))
+        if self.times is None:
+            # Beside one huge group, some rows must be left to validate on.
+            largest = np.bincount(self.units[rows]).max() / len(rows)
+            share = min(share, _MOST_HELD * (1 - largest)) if largest > 0.5 else share
+        return self.part(rows, self.assign(rows, np.array([1 - share, share])) == 1)
 
     def sample(self, rows: Array, count: int) -> Array:
         return rows if len(rows) <= count else np.sort(self.rng.choice(rows, count, replace=False))
 
     def cross(self, rows: Array, count: int) -> list[tuple[Array, Array]]:
-        at = self.positions(rows)
         if self.times is None:
-            return [self.part(rows, (at * count).astype(int) == index) for index in range(count)]
+            fold = self.assign(rows, np.full(count, 1 / count))
+            return [self.part(rows, fold == index) for index in range(count)]
         # Each fold learns from the past alone; the earliest half is never scored.
-        period = np.floor((at - 0.5) * 2 * count)
+        period = np.floor((self.positions(rows) - 0.5) * 2 * count)
         return [self.part(rows, period == index, period < index) for index in range(count)]
 
     def stopping(self, rows: Array) -> Array:
@@ -136,7 +156,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     if not pairs:
         raise BadInput(
             "the rows cannot be split into training, validation and test: there are too few separate "
-            "groups, texts, times or rows of each class, or the same groups run through all times"
+            "groups, distinct rows, times or rows of each class, or the same groups run through all times"
         )
     if count == 1:
         pairs = [
@@ -161,7 +181,29 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     )
     description = f"{len(train):,} training rows and {len(test):,} test rows ({how}); the search uses {search}."
     if unused := len(everything) - len(train) - len(test):
-        description += (
-            f" {unused:,} earlier rows share a group or a text with test rows, and are not used."
-        )
+        description += f" {unused:,} earlier rows are copies of test rows or in their groups, and are not used."
+    if not dataset.given_test:
+        assert isinstance(spec.test, float)
+        description += _shortfall(dataset, splitter.classes(everything), test, spec.test)
     return Split(train, test, folds, screen, fold_of(train, train[:0]), description)
+
+
+def _shortfall(dataset: Dataset, classes: Array, test: Array, share: float) -> str:
+    """Says how the test rows differ from what was asked for, if rows that go together forced that."""
+    count, by_time = len(classes), dataset.times is not None
+    # The latest rows have the classes that they have.
+    classes = np.zeros(count, int) if by_time else classes
+    found = class_counts(np.isin(np.arange(count), test).astype(int), classes, 2)[1]
+    sizes = np.bincount(classes)
+    largest = pd.Series(dataset.times if by_time else dataset.units).value_counts().iloc[0]
+    if largest == 1 or is_balanced(found[None], share * sizes[None]):
+        return ""
+    said = f" The test rows are {len(test) / count:.1%} of all, where {share:.1%} was asked for"
+    if len(sizes) > 1:
+        worst = int(np.argmax(abs(found / len(test) - sizes / count)))
+        said += (
+            f", and {dataset.target.classes[0][worst]!r} is {found[worst] / len(test):.1%} of them "
+            f"against {sizes[worst] / count:.1%} of all"
+        )
+    together = "time" if by_time else "set of copies" if dataset.groups is None else "group"
+    return f"{said}: the largest {together} has {largest:,} of the {count:,} rows."

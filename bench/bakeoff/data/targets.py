@@ -16,6 +16,10 @@ from bakeoff.errors import BadInput, unknown
 Task = Literal["binary", "multiclass", "multilabel", "regression"]
 MAX_CLASSES = 1_000
 _FEW_INTEGERS = 20
+_USUAL_PAIRS = frozenset(
+    [("0", "1"), ("-1", "1"), ("-1", "+1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"),
+     ("negative", "positive"), ("neg", "pos")]
+)  # fmt: skip
 # "None" and "NA" are absent on purpose: among words, they are classes.
 _NO_LABEL = frozenset(["", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"])
 
@@ -26,6 +30,8 @@ class Target:
     names: tuple[str, ...]
     classes: tuple[tuple[Any, ...], ...] = ()
     """For each target column its labels as typed. Of two, the second is the positive one."""
+    rarer_moved_last: tuple[int, ...] = ()
+    """The target columns whose two labels are out of order, so that the rarer is the positive."""
 
     @property
     def outputs(self) -> int:
@@ -93,15 +99,26 @@ def infer_target(frame: pd.DataFrame, task: str | None, positive: Any, style: St
         )
     if task == "regression":
         return Target("regression", names)
-    classes = tuple(_classes(column, positive) for column in columns)
+    counts = [_class_counts(column, positive) for column in columns]
+    moved = tuple(at for at, sizes in enumerate(counts) if positive is None and _first_wins(sizes))
+    classes = tuple(tuple(sizes)[:: -1 if at in moved else 1] for at, sizes in enumerate(counts))
     if len(names) == 1:
-        return Target("binary" if len(classes[0]) == 2 else "multiclass", names, classes)
+        return Target("binary" if len(classes[0]) == 2 else "multiclass", names, classes, moved)
     for name, labels in zip(names, classes, strict=True):
         if len(labels) > 2:
             raise BadInput(
                 f"several class targets must have two values each, but {name!r} has {len(labels)}"
             )
-    return Target("multilabel", names, classes)
+    return Target("multilabel", names, classes, moved)
+
+
+def _first_wins(sizes: dict[Any, int]) -> bool:
+    """Whether the first of two classes is the positive one: by custom, or else as the rarer."""
+    if len(sizes) != 2:
+        return False
+    (first, first_rows), (second, second_rows) = sizes.items()
+    pair = _key(first).lower(), _key(second).lower()
+    return pair not in _USUAL_PAIRS and (pair[::-1] in _USUAL_PAIRS or first_rows < second_rows)
 
 
 def _holds_classes(column: pd.Series, style: Style, several: bool) -> bool:
@@ -118,12 +135,14 @@ def _holds_classes(column: pd.Series, style: Style, several: bool) -> bool:
     return len(values) <= 2 or (few and not several)
 
 
-def _classes(column: pd.Series, positive: Any) -> tuple[Any, ...]:
+def _class_counts(column: pd.Series, positive: Any) -> dict[Any, int]:
     """Each class in its commonest spelling, numbers in their order and words in the alphabet's."""
     counts = (cells.as_text(column) if _is_words(column) else column).value_counts(sort=False)
     spellings: dict[str, Any] = {}
-    for label, _ in Counter(dict(zip(counts.index.tolist(), counts, strict=True))).most_common():
-        if counts[label]:
+    sizes: Counter[str] = Counter()
+    for label, rows in Counter(dict(zip(counts.index.tolist(), counts, strict=True))).most_common():
+        if rows:
+            sizes[_key(label)] += rows
             spellings.setdefault(
                 _key(label), label if isinstance(label, str | int | float) else str(label)
             )
@@ -145,7 +164,7 @@ def _classes(column: pd.Series, positive: Any) -> tuple[Any, ...]:
         if _key(positive) not in order:
             raise unknown("positive class", positive, map(str, spellings.values()))
         order.sort(key=lambda key: key == _key(positive))
-    return tuple(spellings[key] for key in order)
+    return {spellings[key]: sizes[key] for key in order}
 
 
 def _is_words(column: pd.Series) -> bool:

@@ -1,9 +1,11 @@
 """Features as the matrix that a model learns from. Its state is plain arrays, fitted inside a fold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
@@ -14,9 +16,11 @@ _ONE_HOT_LEVELS = 48
 _ONE_HOT_SHARE = 0.01
 _TARGET_COLUMNS = 12
 _PRIOR_ROWS = 10
-_CROSS_FITS = 5
+_CROSS_FITS, _PERIODS = 5, 20
 _VOCABULARY = 20_000
 _DENSE_WORDS = 256
+# Models work in single precision. Scaled values are cut off here, so that no sum overflows.
+_FARTHEST, _LARGEST, _SMALLEST = 1e6, 1e30, 1e-20
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Encoder:
         for index, block in enumerate(features.counts):
             encoder._fit_counts(index, block)
         held_out_means = {
-            index: encoder._fit_category(index, column, rows.y, task)
+            index: encoder._fit_category(index, column, rows, task)
             for index, column in enumerate(features.categories.T)
         }
         return encoder, encoder.transform(features, held_out_means)
@@ -70,7 +74,7 @@ class Encoder:
 
     def _fit_numbers(self, numbers: Array) -> None:
         count = numbers.shape[1]
-        centre, scale, knots = np.zeros(count), np.ones(count), []
+        centre, scale, unit, knots = np.zeros(count), np.ones(count), np.ones(count), []
         for index, column in enumerate(numbers.T):
             present = np.sort(column[~np.isnan(column)])
             if not len(present):
@@ -78,8 +82,11 @@ class Encoder:
             quartiles = np.array([0.25, 0.5, 0.75]) * (len(present) - 1)
             low, middle, high = present[quartiles.astype(int)]
             centre[index] = middle
+            if 0 < present[-1] - present[0] < _SMALLEST:
+                unit[index] = present[-1] - present[0]
             if self.scaling == "standard":
-                centre[index], scale[index] = present.mean(), present.std()
+                centre[index] = present.mean()
+                scale[index] = (present / unit[index]).std() * unit[index]
             elif self.scaling == "robust":
                 scale[index] = high - low or (present[-1] - present[0]) / 2
             if present[0] == present[-1]:
@@ -92,6 +99,7 @@ class Encoder:
         self.state |= {
             "centre": centre,
             "scale": scale,
+            "unit": unit,
             "gaps": gaps,
             "knots": np.reshape(knots, (-1, 3)),
         }
@@ -102,23 +110,26 @@ class Encoder:
         if self.scaling == "none":
             return [np.where(missing, centre, numbers), flags]
         # Centred first, in double precision: float32 would lose a small spread around a large value.
-        values = (numbers - centre).astype(np.float32)
+        centred, unit = numbers - centre, self.state.get("unit", np.ones(len(centre)))
+        values = _bounded(centred, unit, _LARGEST)
         if self.scaling == "trees":
             # In a sparse matrix a zero is absent too, so only the flag tells a gap from it.
             return [np.nan_to_num(values), flags] if stays_sparse else [values]
-        values[missing] = 0
-        columns, starts, widths = self.state["knots"].T
-        ramps = values[:, columns.astype(int)]
-        ramps -= (starts - centre[columns.astype(int)]).astype(np.float32)
-        ramps /= widths.astype(np.float32)
+        values[missing] = centred[missing] = 0
+        places, starts, widths = self.state["knots"].T
+        columns = places.astype(int)
+        ramps = values[:, columns]
+        ramps -= ((starts - centre[columns]) / unit[columns]).astype(np.float32)
+        with np.errstate(over="ignore"):
+            ramps /= np.maximum(widths / unit[columns], 1 / _LARGEST).astype(np.float32)
         np.clip(ramps, 0, 1, out=ramps)
         ramps -= 0.5
-        values /= self.state["scale"].astype(np.float32)
+        values = _bounded(centred, self.state["scale"], _FARTHEST)
         if self.scaling == "robust":
             values /= np.hypot(1, values / 3)
         return [values, flags, ramps]
 
-    def _fit_category(self, index: int, column: Array, y: Array, task: str) -> Array | None:
+    def _fit_category(self, index: int, column: Array, rows: Labelled, task: str) -> Array | None:
         """Common levels get a column each. With more levels, each also gets its mean target."""
         levels, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
         common = np.argsort(-sizes, kind="stable")[:_ONE_HOT_LEVELS]
@@ -126,6 +137,7 @@ class Encoder:
         self.state[f"common_{index}"] = levels[np.sort(common[sizes[common] >= least])]
         if len(levels) <= _ONE_HOT_LEVELS:
             return None
+        y = rows.y
         if task in ("binary", "multiclass"):
             commonest = np.argsort(-np.bincount(y), kind="stable")
             y = y[:, None] == commonest[: 1 if task == "binary" else _TARGET_COLUMNS]
@@ -135,18 +147,16 @@ class Encoder:
         def summarise(used: Array) -> Array:
             seen = np.bincount(level[used], minlength=len(levels))
             sums = [np.bincount(level[used], one, len(levels)) for one in wanted[used].T]
-            return np.column_stack(
-                [*(np.array(sums) / (seen + _PRIOR_ROWS)), np.log1p(seen / used.mean()) / 4]
-            )
+            frequency = np.log1p(seen * len(used) / max(used.sum(), 1)) / 4
+            return np.column_stack([*(np.array(sums) / (seen + _PRIOR_ROWS)), frequency])
 
         self.state |= {
             f"levels_{index}": levels,
             f"means_{index}": summarise(np.ones(len(level), bool)),
         }
-        part = np.random.default_rng(0).permutation(len(level)) % _CROSS_FITS
         means = np.empty((len(level), wanted.shape[1] + 1))
-        for held in range(_CROSS_FITS):
-            means[part == held] = summarise(part != held)[level[part == held]]
+        for used, held in _inner_cuts(rows):
+            means[held] = summarise(used)[level[held]]
         return means
 
     def _category(self, index: int, column: Array, means: Array | None) -> list[Array]:
@@ -182,9 +192,28 @@ class Encoder:
         if self.weighting == "binary":
             chosen.data[:] = 1
         elif self.weighting == "signed":
-            chosen.data *= weights
+            limit = _LARGEST if self.scaling == "none" else _FARTHEST
+            chosen.data = _bounded(chosen.data, 1 / weights.astype(float), limit)
         elif self.weighting == "tfidf":
             chosen.data = (1 + np.log(np.maximum(chosen.data, 1))) * weights
             lengths = np.sqrt(chosen.multiply(chosen).sum(axis=1))
             chosen.data /= np.repeat(lengths, np.diff(chosen.indptr))
         return chosen
+
+
+def _bounded(values: Array, divisor: Array, limit: float) -> Array:
+    with np.errstate(over="ignore"):
+        scaled = np.divide(values, divisor, out=np.empty_like(values, np.float32))
+    return np.clip(scaled, -limit, limit, out=scaled)
+
+
+def _inner_cuts(rows: Labelled) -> Iterator[tuple[Array, Array]]:
+    """Masks of rows to take target means from, and of those that get them: other units, or later."""
+    unit = np.arange(len(rows)) if rows.units is None else pd.factorize(rows.units)[0]
+    if rows.times is None:
+        part = (np.random.default_rng(0).permutation(unit.max() + 1) % _CROSS_FITS)[unit]
+        yield from ((part != held, part == held) for held in range(_CROSS_FITS))
+        return
+    period = pd.Series(rows.times).rank().to_numpy() * _PERIODS // (len(rows) + 1)
+    for held in np.unique(period):
+        yield (period < held) & ~np.isin(unit, unit[period == held]), period == held

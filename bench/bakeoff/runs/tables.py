@@ -64,7 +64,9 @@ class Tables:
         }
         first = splits[0]
         redrawn = any(not np.array_equal(split.test, first.test) for split in splits)
-        groups = None if dataset.groups is None else dataset.groups[first.test].astype(str)
+        units = dataset.units[first.test]
+        # A row's copies, like its group, add no evidence of their own.
+        groups = None if dataset.groups is None and pd.Index(units).is_unique else units
         overlap = len(first.test) / len(first.train) if redrawn else None
         self.evidence = (
             Evidence(self.metric, self.answers, groups, overlap) if self.answers else None
