@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from scipy import stats
 
 import bakeoff
 from bakeoff.judge.gate import check_scores, make_baseline
+from bakeoff.runs.baselines import check_run, record_baseline
 from helpers import churn_table, cli, compare
 
 
@@ -72,6 +75,18 @@ def test_times_are_gated_only_on_request():
     slow = summary(0.5, search_seconds=30.0)
     assert check_scores(slow, BASELINE)["passed"].all()
     assert check_scores(slow, BASELINE, times=True)["passed"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e-12, 1e-3, 1e12, 1e30])
+def test_a_stored_baseline_gates_alike_in_any_unit(unit, tmp_path):
+    def run(score, seed=0):
+        facts = {"study": {"seed": seed}, "data_hash": "h"}
+        return SimpleNamespace(summary=summary(unit * score), facts=facts)
+
+    path = tmp_path / "baseline.csv"
+    record_baseline([run(score, seed) for seed, score in enumerate(SCORES)], path)
+    passed = [check_run(run(score), path, times=False)["passed"][0] for score in (0.59, 0.60)]
+    assert passed == [True, False]
 
 
 def test_one_seed_is_no_baseline():

@@ -1,12 +1,14 @@
 """Seeded simulations of how often a winner is named."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from bakeoff.judge import intervals
 from bakeoff.judge.intervals import Evidence
-from bakeoff.judge.verdict import TOO_CLOSE, compare_pairs, sentence
+from bakeoff.judge.verdict import TOO_CLOSE, compare_pairs, format_score, sentence
 from bakeoff.metrics.answers import Answers
 from bakeoff.metrics.metric import get_metric
 
@@ -89,3 +91,101 @@ def test_the_sentence(b_wrong, expected):
         }
     )
     assert expected in sentence(summary, compare_pairs(evidence(rights)), ACCURACY, held_out=True)
+
+
+def regression_evidence(metric, truth, **outputs):
+    answers = {name: [Answers("regression", truth, values)] for name, values in outputs.items()}
+    return Evidence(get_metric(metric), answers, None, None)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mean_squared_error", "mae", "r2"])
+@pytest.mark.parametrize(
+    ("unit", "origin"), [(1e-100, 0), (1e-12, 0), (1, 0), (1, 1e9), (1e100, 0)]
+)
+def test_in_any_unit_a_real_gap_wins_and_round_off_does_not(metric, unit, origin):
+    signal, noise = np.random.default_rng(0).normal(size=(2, 200, 1))
+    truth = origin + unit * signal
+
+    def verdict(a, b):
+        pairs = compare_pairs(regression_evidence(metric, truth, a=a, b=b))
+        return pairs["verdict"][0], pairs["ci_low"][0] <= 0 <= pairs["ci_high"][0]
+
+    good = truth + unit * noise / 10
+    assert verdict(good, truth + unit * noise / 9) == ("a", False)
+    # Each of these is a last digit further from the truth on every row.
+    assert verdict(good, np.nextafter(good, np.inf * noise)) == (TOO_CLOSE, True)
+    assert verdict(truth, np.nextafter(truth, np.inf)) == (TOO_CLOSE, True)
+    assert verdict(good, good + unit * 1e-7 * np.sign(noise)) == (TOO_CLOSE, True)
+
+
+def test_round_off_in_probabilities_is_no_win():
+    truth = np.arange(200) % 2
+    answers = Answers("binary", truth, 0.1 + 0.8 * np.eye(2)[truth])
+    nudged = replace(answers, outputs=answers.outputs * (1 - 1e-7))
+    found = Evidence(get_metric("log_loss"), {"a": [answers], "b": [nudged]}, None, None)
+    assert compare_pairs(found)["verdict"][0] == TOO_CLOSE
+
+
+def repeated(metric, **wrong_rows):
+    """For each model, how many of 100 rows it gets wrong in each repeat."""
+    truth = np.arange(100) % 2
+    answers = {
+        name: [
+            Answers("binary", truth, np.eye(2)[truth ^ (np.arange(100) < wrong)])
+            for wrong in counts
+        ]
+        for name, counts in wrong_rows.items()
+    }
+    return Evidence(get_metric(metric), answers, None, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("metric", "lowest", "highest"),
+    [("roc_auc", 0, 1), ("matthews_corrcoef", -1, 1), ("brier_score", 0, 1)],
+)
+def test_intervals_of_two_repeats_stay_in_the_metrics_range(metric, lowest, highest):
+    found = repeated(metric, a=[10, 40], b=[40, 20])
+    score, gap = found.score("a"), found.gap("a", "b")
+    assert (score.low, score.high) == (lowest, highest)
+    assert (gap.low, gap.high) == (lowest - highest, highest - lowest)
+
+
+def test_the_interval_of_a_loss_ends_at_zero():
+    score = repeated("log_loss", a=[10, 40]).score("a")
+    assert (score.low, score.high > 2 * score.value) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("wrong_rows", "ending"),
+    [
+        ({"a": [10, 12], "b": [20, 26]}, "if the gap holds, about 3 would settle it."),
+        ({"a": [10, 40], "b": [40, 20]}, "2 leave the intervals wide, so try --repeats 10."),
+        ({"a": [10, 40]}, "2 leave the intervals wide, so try --repeats 10."),
+        ({"a": [10, 11, 12], "b": [30, 32, 31]}, None),
+        ({"a": [10, 14] * 5, "b": [14, 11] * 5}, None),
+        ({"a": [0] * 9 + [3]}, None),
+        ({"a": [10], "b": [11]}, None),
+    ],
+)
+def test_the_sentence_asks_for_more_repeats_only_where_they_would_help(wrong_rows, ending):
+    found = repeated("accuracy", **wrong_rows)
+    summary = pd.DataFrame(
+        {"model": name, "score": found.score(name).value, "fit_seconds": 1, "predict_seconds": 0}
+        for name in wrong_rows
+    )
+    said = sentence(summary, compare_pairs(found), ACCURACY, held_out=True, evidence=found)
+    assert (said.partition(" More repeats are needed: ")[2] or None) == ending
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "points", "text"),
+    [
+        ("mean_absolute_error", 1.23456e-13, False, "1.235e-13"),
+        ("mean_absolute_error", 1.23456e30, False, "1.235e+30"),
+        ("mean_absolute_error", 46_120.4, False, "46,120"),
+        ("accuracy", 0.0003, True, "0.03"),
+        ("accuracy", 0.0, True, "0.0"),
+    ],
+)
+def test_a_figure_keeps_its_digits_at_any_size(metric, value, points, text):
+    assert format_score(metric, value, points) == text

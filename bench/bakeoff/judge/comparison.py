@@ -13,6 +13,7 @@ from bakeoff.metrics.answers import Answers
 from bakeoff.metrics.metric import Metric
 from bakeoff.models.member import Problem
 from bakeoff.study import Study
+from bakeoff.text import counted
 
 _CHECKED_ROWS = 5_000
 
@@ -31,7 +32,7 @@ class Comparison:
     @property
     def problem(self) -> Problem:
         target = self.dataset.target
-        return Problem(target.task, target.outputs, self.dataset.is_text)
+        return Problem(target.task, target.outputs, self.dataset.is_text, self.metric.domain)
 
     def answers(self, rows: Array, outputs: Array, threshold: float = 0.5) -> Answers:
         task, known = self.dataset.target.task, self.dataset.rows
@@ -49,16 +50,48 @@ class Comparison:
 
     def check_metric(self) -> None:
         """Raises now what would otherwise show only after the search."""
+        self._check_domain()
         train = self.splits[0].train
-        self.metric.check(self.guesses(train, train[:_CHECKED_ROWS]))
-        if any(np.isnan(self.metric.score(self.guesses(train, one.test))) for one in self.splits):
-            raise BadInput(
-                f"{self.metric.name} cannot be computed on the test rows, which lack a class; "
-                "choose another --metric or --test"
-            )
+        self.metric.check(self.guesses(train, train[:: 1 + len(train) // _CHECKED_ROWS]))
+        searches = any(spec.search != "none" for spec in self.study.models.values())
+        for split in self.splits:
+            self._check_defined("test", self.guesses(split.train, split.test))
+            if searches and split.folds:
+                # A trial's value pools its folds, so a single fold may lack a class.
+                pooled = np.concatenate([fold.valid for fold in split.folds])
+                self._check_defined("validation", self.guesses(split.train, split.train[pooled]))
+
+    def _check_domain(self) -> None:
+        domain, target, y = self.metric.domain, self.dataset.target, self.dataset.rows.y
+        if domain is None or target.task != "regression":
+            return
+        for name, values in zip(target.names, y.T, strict=True):
+            if len(outside := values[domain.excludes(values)]):
+                raise BadInput(
+                    f"the metric {self.metric.name} needs a target {domain.needs}, but {name!r} has "
+                    f"{counted(len(outside), 'row')} outside that, the first with {outside[0]:g}; "
+                    "choose another --metric, such as mean_absolute_error"
+                )
+
+    def _check_defined(self, part: str, guesses: Answers) -> None:
+        if np.isfinite(self.metric.score(guesses)):
+            return
+        cause = "are too few or too extreme" if guesses.task == "regression" else "lack a class"
+        over_all_classes = guesses.task == "multiclass" and self.metric.name == "roc_auc_ovr"
+        other = " (roc_auc averages over the classes that occur)" * over_all_classes
+        raise BadInput(
+            f"{self.metric.name} cannot be computed on the {part} rows, which {cause}; "
+            f"choose another --metric{other} or --test"
+        )
 
     def notes(self) -> list[str]:
         """How the data was understood, for the user to check."""
         dataset, first = self.dataset, self.splits[0]
         task = f"Task: {dataset.target.describe()}."
-        return [task, first.description, *dataset.notes, *giveaway_notes(dataset, first.train)]
+        notes = [task, first.description, *dataset.notes, *giveaway_notes(dataset, first.train)]
+        if dataset.target.task == "multilabel" and self.metric.name == "log_loss":
+            notes.append(
+                "As in scikit-learn, log_loss counts only the labels that a row has, so it rewards "
+                "high probabilities for all. cell_log_loss counts the absent labels too."
+            )
+        return notes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -14,6 +14,8 @@ from bakeoff.metrics.metric import Metric
 LEVEL = 0.95
 _DRAWS, _SLOW_DRAWS = 4_000, 600
 _MOST_UNITS = 4_000
+_ROUND_OFF = 1e-12
+"""Of a sum over rows, as a share of the score."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class Interval:
     value: float
     low: float
     high: float
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+    def within(self, low: float, high: float) -> "Interval":
+        return Interval(*np.clip([self.value, self.low, self.high], low, high).tolist())
 
 
 class Evidence:
@@ -43,6 +56,7 @@ class Evidence:
         }
         first = next(iter(answers.values()))
         self.repeats, self.grouped = len(first), groups is not None
+        self.bounds = metric.bounds(first[0])
         if self.repeats > 1 and overlap is not None:
             return
         rng = np.random.default_rng(0)
@@ -65,6 +79,10 @@ class Evidence:
         }
 
     def score(self, name: str) -> Interval:
+        return self.uncut_score(name, self.repeats).within(*self.bounds)
+
+    def uncut_score(self, name: str, repeats: int) -> Interval:
+        """As it would be after `repeats` repeats that vary as these did. It may leave the range."""
         first = self.answers[name][0]
         if (
             self.metric.name == "accuracy"
@@ -73,19 +91,30 @@ class Evidence:
             and not self.grouped
         ):
             return _wilson(float(self.scores[name][0]), len(first.truth))
-        return self._interval({name: 1}, 1 - LEVEL)
+        return self._interval({name: 1}, 1 - LEVEL, repeats)
 
     def gap(self, a: str, b: str) -> Interval:
-        """Widened so that all pairs hold together (Bonferroni)."""
-        return self._interval({a: 1, b: -1}, (1 - LEVEL) / math.comb(len(self.answers), 2))
+        lowest, highest = self.bounds
+        return self.uncut_gap(a, b, self.repeats).within(lowest - highest, highest - lowest)
 
-    def _interval(self, signs: dict[str, int], risk: float) -> Interval:
+    def uncut_gap(self, a: str, b: str, repeats: int) -> Interval:
+        """Widened so that all pairs hold together (Bonferroni). Round-off is no gap."""
+        if all(map(Answers.agrees_with, self.answers[a], self.answers[b])):
+            return Interval(0.0, 0.0, 0.0)
+        risk = (1 - LEVEL) / math.comb(len(self.answers), 2)
+        gap = self._interval({a: 1, b: -1}, risk, repeats)
+        noise = _ROUND_OFF * np.abs([self.scores[a], self.scores[b]]).max()
+        return Interval(*(0.0 if abs(end) < noise else end for end in astuple(gap)))
+
+    def _interval(self, signs: dict[str, int], risk: float, repeats: int) -> Interval:
         scores = np.sum([sign * self.scores[name] for name, sign in signs.items()], axis=0)
         value, spread = float(scores.mean()), 0.0
         if self.repeats > 1:
             # Splits share training rows, so their scores vary less than new data's would (Nadeau and Bengio).
-            variance = scores.var(ddof=1) * (1 / self.repeats + (self.overlap or 0))
-            spread = float(stdtrit(self.repeats - 1, 1 - risk / 2) * math.sqrt(variance))
+            share = 1 / repeats + (self.overlap or 0)
+            # Unlike a variance, hypot neither overflows nor vanishes in extreme units.
+            deviation = math.hypot(*(scores - value)) / math.sqrt(self.repeats - 1)
+            spread = float(stdtrit(repeats - 1, 1 - risk / 2) * deviation * math.sqrt(share))
             if self.overlap is not None:
                 return Interval(value, value - spread, value + spread)
         draws = np.sum([sign * self.draws[name] for name, sign in signs.items()], axis=0)

@@ -1,26 +1,46 @@
 """A metric by its name: our own sums for the usual ones, and scikit-learn's scorer for the rest."""
 
+import math
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from bakeoff.arrays import Array
 from bakeoff.errors import BadInput, describe, unknown
 from bakeoff.metrics.answers import Answers
+from bakeoff.metrics.domains import DOMAINS, Domain
 from bakeoff.metrics.scorers import score_by_name
-from bakeoff.metrics.sums import (
-    SUMS,
-    areas_under_curve,
-)
+from bakeoff.metrics.sums import SUMS, Draws
 
 _THRESHOLDED = ("f1", "f1_macro", "f1_weighted", "balanced_accuracy")
 _REGRESSION_WORDS = ("error", "r2", "explained_variance", "deviance", "pinball")
+_BINARY_ONLY = (
+    "f1",
+    "precision",
+    "recall",
+    "jaccard",
+    "positive_likelihood_ratio",
+    "negative_likelihood_ratio",
+)
+# Any other score lies between 0 and 1, and any other loss is 0 or more.
+_BOUNDS = {
+    "adjusted_mutual_info_score": (-math.inf, 1.0),
+    "adjusted_rand_score": (-0.5, 1.0),
+    "d2_absolute_error_score": (-math.inf, 1.0),
+    "d2_brier_score": (-math.inf, 1.0),
+    "d2_log_loss_score": (-math.inf, 1.0),
+    "explained_variance": (-math.inf, 1.0),
+    "matthews_corrcoef": (-1.0, 1.0),
+    "mutual_info_score": (0.0, math.inf),
+    "positive_likelihood_ratio": (0.0, math.inf),
+    "r2": (-math.inf, 1.0),
+}
 ALSO_SHOWN = {
     "binary": ("accuracy", "balanced_accuracy", "f1_macro", "log_loss", "roc_auc"),
     "multiclass": ("accuracy", "balanced_accuracy", "f1_macro", "log_loss", "roc_auc"),
-    "multilabel": ("accuracy", "cell_accuracy", "f1_macro", "log_loss", "roc_auc"),
+    "multilabel": ("accuracy", "cell_accuracy", "f1_macro", "log_loss", "cell_log_loss", "roc_auc"),
     "regression": ("root_mean_squared_error", "mean_absolute_error", "r2"),
 }
 
@@ -38,7 +58,11 @@ class Metric:
 
     @property
     def is_fast(self) -> bool:
-        return self.name in SUMS or self.name == "roc_auc"
+        return self.name in SUMS
+
+    @property
+    def domain(self) -> Domain | None:
+        return DOMAINS.get(self.name)
 
     @property
     def implied_task(self) -> str:
@@ -48,6 +72,14 @@ class Metric:
             else "classification"
         )
 
+    def bounds(self, answers: Answers) -> tuple[float, float]:
+        """The lowest and highest score that answers of this kind can have."""
+        if self.name == "brier_score":
+            # A sum over the columns, which scikit-learn halves if there are two.
+            columns = answers.outputs.shape[1]
+            return 0.0, 1.0 if columns == 2 else columns if answers.task == "multilabel" else 2.0
+        return _BOUNDS.get(self.name, (0.0, 1.0 if self.higher_is_better else math.inf))
+
     def score(self, answers: Answers) -> float:
         rows = len(answers.truth)
         return float(self.resample(answers, np.zeros(rows, int), np.ones((1, 1), int))[0])
@@ -55,36 +87,18 @@ class Metric:
     def resample(self, answers: Answers, unit: Array, counts: Array) -> Array:
         """A score for each row of `counts`, which says how often each unit of rows is drawn."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
-            # A draw may lack a class; its score is then NaN, or leaves that class out.
+            # Where a score is undefined it is NaN, and that says enough.
             warnings.simplefilter("ignore")
-            if self.name in SUMS:
-                parts, combine = SUMS[self.name]
-                rows = len(unit)
-                gather = sparse.csc_array(
-                    (answers.weights, unit, np.arange(rows + 1)), (counts.shape[1], rows)
-                )
-                return combine(
-                    counts @ (gather @ parts(answers)) / (counts @ gather.sum(axis=1))[:, None]
-                )
-            if self.name == "roc_auc":
-                pieces = np.array_split(
-                    counts, min(len(counts), 1 + len(counts) * len(unit) // 4_000_000)
-                )
-                return np.concatenate(
-                    [areas_under_curve(answers, one[:, unit] * answers.weights) for one in pieces]
-                )
-            draws = (np.repeat(np.arange(len(unit)), one[unit]) for one in counts)
+            if self.is_fast:
+                return SUMS[self.name](answers, Draws(unit, counts, answers.weights))
+            draws = (np.repeat(np.arange(len(unit)), drawn[unit]) for drawn in counts)
             return np.array([self._score_or_nan(answers.take(rows)) for rows in draws])
 
     def _score_or_nan(self, answers: Answers) -> float:
         try:
-            return self._by_scikit_learn(answers)
-        except ValueError:
+            return score_by_name(self.name, self.higher_is_better, answers)
+        except (ValueError, ZeroDivisionError):
             return np.nan
-
-    def _by_scikit_learn(self, answers: Answers) -> float:
-        name = self.name if self.higher_is_better else f"neg_{self.name}"
-        return self.sign * score_by_name(name, answers)
 
     def with_best_threshold(self, answers: Answers) -> Answers:
         """For metrics where cutting two classes at 0.5 is rarely best. Give it validation rows only."""
@@ -105,7 +119,7 @@ class Metric:
         misfit = self.implied_task != (
             "regression" if answers.task == "regression" else "classification"
         )
-        misfit |= self.name == "f1" and answers.task != "binary"
+        misfit |= self.name in _BINARY_ONLY and answers.task != "binary"
         misfit |= self.name == "balanced_accuracy" and answers.task == "multilabel"
         if misfit:
             raise BadInput(
@@ -113,8 +127,9 @@ class Metric:
             )
         if not self.is_fast:
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    self._by_scikit_learn(answers)
+                # Dividing by zero says that these rows are too few, not that they are of the wrong kind.
+                with warnings.catch_warnings(action="ignore"), suppress(ZeroDivisionError):
+                    score_by_name(self.name, self.higher_is_better, answers)
             except (ValueError, TypeError) as error:
                 raise BadInput(
                     f"the metric {self.name} does not suit this data: {describe(error)}"
@@ -125,13 +140,13 @@ def get_metric(name: str) -> Metric:
     """By scikit-learn's scorer name, with or without its `neg_`."""
     short = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "auc": "roc_auc"}
     plain = short.get(name, name.removeprefix("neg_"))
-    if plain in SUMS or plain == "roc_auc":
+    if plain in SUMS:
         return Metric(plain, not plain.endswith(("error", "loss")))
     from sklearn.metrics import get_scorer_names  # slow to import
 
     names = get_scorer_names()
     if plain not in names and f"neg_{plain}" not in names:
-        usual_first = [*short, *SUMS, "roc_auc", *(one.removeprefix("neg_") for one in names)]
+        usual_first = [*short, *SUMS, *(one.removeprefix("neg_") for one in names)]
         raise unknown("metric", name, dict.fromkeys(usual_first))
     return Metric(plain, plain in names)
 
@@ -139,7 +154,7 @@ def get_metric(name: str) -> Metric:
 def smooth_metric(task: str, metric: Metric) -> Metric:
     """One that moves with every output, for choices among which `metric` would mostly tie."""
     if task != "regression":
-        return get_metric("log_loss")
+        return get_metric("cell_log_loss" if task == "multilabel" else "log_loss")
     return metric if metric.is_fast else get_metric("rmse")
 
 

@@ -1,6 +1,5 @@
 """Any of scikit-learn's scorers, applied to stored answers."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,25 +7,50 @@ import numpy as np
 from bakeoff.arrays import Array
 from bakeoff.metrics.answers import Answers
 
-_OF_PROBABILITIES = ("roc_auc", "brier", "log_loss", "top_k", "average_precision")
+# A scorer takes the classes from the scored rows, which may lack some. Its function can be told all.
+_OF_PROBABILITIES: dict[str, tuple[str, dict[str, str]]] = {
+    "average_precision": ("average_precision_score", {}),
+    "brier_score": ("brier_score_loss", {}),
+    "d2_brier_score": ("d2_brier_score", {}),
+    "d2_log_loss_score": ("d2_log_loss_score", {}),
+    "roc_auc_ovo": ("roc_auc_score", {"multi_class": "ovo"}),
+    "roc_auc_ovo_weighted": ("roc_auc_score", {"multi_class": "ovo", "average": "weighted"}),
+    "roc_auc_ovr_weighted": ("roc_auc_score", {"multi_class": "ovr", "average": "weighted"}),
+    "top_k_accuracy": ("top_k_accuracy_score", {}),
+}
 
 
-def score_by_name(name: str, answers: Answers) -> float:
-    from sklearn.metrics import get_scorer  # slow to import
+def score_by_name(name: str, higher_is_better: bool, answers: Answers) -> float:
+    """`name` is without its `neg_`, and a loss comes back positive."""
+    from sklearn.metrics import class_likelihood_ratios, get_scorer  # slow to import
 
-    if answers.task == "multiclass" and any(word in name for word in _OF_PROBABILITIES):
-        answers = _among_seen_classes(answers)
     weighted = {} if answers.weight is None else {"sample_weight": answers.weight}
-    return float(get_scorer(name)(_Replay(answers), None, _flat(answers.truth), **weighted))
+    if name in _OF_PROBABILITIES:
+        return _score_probabilities(name, answers, weighted)
+    if name.endswith("likelihood_ratio"):
+        # Their scorers take no weights.
+        positive, negative = class_likelihood_ratios(
+            answers.truth, answers.predicted, labels=[0, 1], replace_undefined_by=1.0, **weighted
+        )
+        return float(positive if higher_is_better else negative)
+    scorer = get_scorer(name if higher_is_better else f"neg_{name}")
+    score = float(scorer(_Replay(answers), None, _flat(answers.truth), **weighted))
+    return score if higher_is_better else -score
 
 
-def _among_seen_classes(answers: Answers) -> Answers:
-    """Scorers of probabilities insist on seeing every class."""
-    seen, truth = np.unique(answers.truth, return_inverse=True)
-    if len(seen) == answers.outputs.shape[1]:
-        return answers
-    kept = answers.outputs[:, seen] + 1e-15
-    return replace(answers, truth=truth, outputs=kept / kept.sum(axis=1, keepdims=True))
+def _score_probabilities(name: str, answers: Answers, weighted: dict[str, Array]) -> float:
+    from sklearn import metrics  # slow to import
+
+    function, options = _OF_PROBABILITIES[name]
+    truth, classes = answers.truth, np.arange(answers.outputs.shape[1])
+    labels = {}
+    if name == "average_precision":
+        # It takes no list of classes, but does take a column for each.
+        truth = truth[:, None] == classes if answers.task == "multiclass" else truth
+    elif answers.task != "multilabel":
+        labels = {"labels": classes}
+    outputs = answers.outputs[:, 1] if answers.task == "binary" else answers.outputs
+    return float(getattr(metrics, function)(truth, outputs, **options, **labels, **weighted))
 
 
 def _flat(values: Array) -> Array:
@@ -39,9 +63,6 @@ class _Replay:
     def __init__(self, answers: Answers) -> None:
         self.answers = answers
         self.classes_ = np.arange(answers.outputs.shape[1])
-        if answers.task == "multilabel" and len(self.classes_) == 2:
-            # Two labels would otherwise be taken for two classes.
-            self.classes_ = np.tile([0, 1], (2, 1))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags
@@ -52,6 +73,3 @@ class _Replay:
 
     def predict(self, _: None) -> Array:
         return _flat(self.answers.predicted)
-
-    def predict_proba(self, _: None) -> Array:
-        return self.answers.outputs

@@ -1,6 +1,7 @@
 """The usual metrics as sums over rows, which lets a bootstrap weigh them thousands of times at once."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -8,17 +9,63 @@ from scipy import sparse
 from bakeoff.arrays import Array, Matrix
 from bakeoff.metrics.answers import Answers
 
+_EPSILON = np.finfo(float).eps
+_CELLS_AT_ONCE = 4_000_000
 
-def _by_row(values: Array) -> Array:
-    return values.reshape(len(values), -1)
+
+@dataclass(frozen=True)
+class Draws:
+    """Resamples of some rows. Each row of `counts` says how often each unit of rows is drawn."""
+
+    unit: Array
+    counts: Array
+    weights: Array
+
+    def total(self, values: Matrix, weights: Array) -> Array:
+        """For each draw, the weighted sum of each column."""
+        rows, units = len(self.unit), self.counts.shape[1]
+        gather = sparse.csc_array((weights, self.unit, np.arange(rows + 1)), (units, rows))
+        return np.asarray(self.counts @ (gather @ values))
+
+    def mean(self, values: Matrix) -> Array:
+        ones = np.ones((len(self.unit), 1))
+        return np.asarray(self.total(values, self.weights) / self.total(ones, self.weights))
+
+    def count(self, values: Matrix) -> Array:
+        return self.total(values, np.ones(len(self.unit)))
 
 
-def _log_losses(answers: Answers) -> Array:
+def _right_cells(answers: Answers) -> Array:
+    return np.asarray(answers.predicted == answers.truth).reshape(len(answers.truth), -1)
+
+
+def _accuracy(answers: Answers, draws: Draws) -> Array:
+    return draws.mean(_right_cells(answers).all(axis=1, keepdims=True))[:, 0]
+
+
+def _cell_accuracy(answers: Answers, draws: Draws) -> Array:
+    return np.asarray(draws.mean(_right_cells(answers)).mean(axis=1))
+
+
+def _surprise(probabilities: Array) -> Array:
+    return np.asarray(-np.log(probabilities.clip(_EPSILON, 1 - _EPSILON)))
+
+
+def _log_loss(answers: Answers, draws: Draws) -> Array:
+    """Of several labels, scikit-learn counts only those that a row has."""
     if answers.task == "multilabel":
-        right = np.where(answers.truth, answers.outputs, 1 - answers.outputs)
+        losses = answers.truth * _surprise(answers.outputs)
     else:
-        right = np.take_along_axis(answers.outputs, answers.truth[:, None], axis=1)
-    return np.asarray(-np.log(right.clip(np.finfo(float).eps, 1)))
+        losses = _surprise(np.take_along_axis(answers.outputs, answers.truth[:, None], axis=1))
+    return np.asarray(draws.mean(losses).sum(axis=1))
+
+
+def _cell_log_loss(answers: Answers, draws: Draws) -> Array:
+    """The mean of each label's binary log loss, which is a proper loss for independent labels."""
+    if answers.task != "multilabel":
+        return _log_loss(answers, draws)
+    right = np.where(answers.truth, answers.outputs, 1 - answers.outputs)
+    return np.asarray(draws.mean(_surprise(right)).mean(axis=1))
 
 
 def _class_tallies(answers: Answers) -> Matrix:
@@ -34,50 +81,46 @@ def _class_tallies(answers: Answers) -> Matrix:
     )
 
 
-def _class_f1(means: Array) -> Array:
-    hits, actual, predicted = np.split(means, 3, axis=-1)
-    return np.asarray(2 * hits / (actual + predicted))
+def _class_f1(answers: Answers, draws: Draws) -> Array:
+    hits, actual, predicted = np.split(draws.mean(_class_tallies(answers)), 3, axis=1)
+    return np.where(actual + predicted == 0, 0, 2 * hits / (actual + predicted))
 
 
-def _balanced_accuracy(means: Array) -> Array:
-    hits, actual, _ = np.split(means, 3, axis=-1)
-    return np.asarray(np.nanmean(hits / actual, axis=-1))
+def _f1_macro(answers: Answers, draws: Draws) -> Array:
+    """Over every label; of classes, over those that a row has or is given, whatever its weight."""
+    scores = _class_f1(answers, draws)
+    if answers.task == "multilabel":
+        return np.asarray(scores.mean(axis=1))
+    _, actual, predicted = np.split(draws.count(_class_tallies(answers)), 3, axis=1)
+    return np.asarray(scores.mean(axis=1, where=actual + predicted > 0))
 
 
-def _spreads(answers: Answers) -> Array:
-    centred = answers.truth - answers.truth.mean(axis=0)
-    return np.hstack([(answers.outputs - answers.truth) ** 2, centred, centred**2])
+def _balanced_accuracy(answers: Answers, draws: Draws) -> Array:
+    hits, actual, _ = np.split(draws.mean(_class_tallies(answers)), 3, axis=1)
+    return np.asarray(np.nanmean(hits / actual, axis=1))
 
 
-def _r2(means: Array) -> Array:
-    error, mean, square = np.split(means, 3, axis=-1)
-    return np.asarray(np.mean(1 - error / (square - mean**2), axis=-1))
+def _squared_errors(answers: Answers, draws: Draws) -> Array:
+    return draws.mean((answers.outputs - answers.truth) ** 2)
 
 
-def _mean(means: Array) -> Array:
-    return np.asarray(means.mean(axis=-1))
+def _mean_absolute_error(answers: Answers, draws: Draws) -> Array:
+    return np.asarray(draws.mean(np.abs(answers.outputs - answers.truth)).mean(axis=1))
 
 
-# For each metric: some numbers a row, and the score as a function of their weighted means.
-SUMS: dict[str, tuple[Callable[[Answers], Matrix], Callable[[Array], Array]]] = {
-    "accuracy": (lambda a: _by_row(a.predicted == a.truth).all(axis=1, keepdims=True) * 1.0, _mean),
-    "cell_accuracy": (lambda a: _by_row(a.predicted == a.truth) * 1.0, _mean),
-    "log_loss": (_log_losses, _mean),
-    "balanced_accuracy": (_class_tallies, _balanced_accuracy),
-    "f1": (_class_tallies, lambda means: np.nan_to_num(_class_f1(means)[..., 1])),
-    "f1_macro": (_class_tallies, lambda means: np.nanmean(_class_f1(means), axis=-1)),
-    "mean_squared_error": (lambda a: (a.outputs - a.truth) ** 2, _mean),
-    "root_mean_squared_error": (
-        lambda a: (a.outputs - a.truth) ** 2,
-        lambda means: _mean(means**0.5),
-    ),
-    "mean_absolute_error": (lambda a: np.abs(a.outputs - a.truth), _mean),
-    "r2": (_spreads, _r2),
-}
+def _r2(answers: Answers, draws: Draws) -> Array:
+    """A constant target scores 1 if it is predicted exactly, and otherwise 0."""
+    # Measured from a value that occurs, a constant target is exactly 0.
+    centred = answers.truth - np.quantile(answers.truth, 0.5, axis=0, method="lower")
+    error, square = _squared_errors(answers, draws), draws.mean(centred**2)
+    variance = square - draws.mean(centred) ** 2
+    scores = np.where(variance <= 64 * _EPSILON * square, error == 0, 1 - error / variance)
+    rows = draws.count(np.ones((len(centred), 1)))[:, 0]
+    return np.where(rows < 2, np.nan, scores.mean(axis=1))
 
 
-def areas_under_curve(answers: Answers, weights: Array) -> Array:
-    """AUC for each row of `weights`: the mean over the classes or labels that have both outcomes."""
+def _class_areas(answers: Answers, weights: Array) -> Array:
+    """The AUC of each class or label against the rest, for each row of `weights`."""
     areas = []
     for column in [1] if answers.task == "binary" else range(answers.outputs.shape[1]):
         positive = (
@@ -89,8 +132,52 @@ def areas_under_curve(answers: Answers, weights: Array) -> Array:
         ties = np.unique(answers.outputs[order, column], return_index=True)[1]
         ordered = weights[:, order]
         yes = np.add.reduceat(ordered * positive[order], ties, axis=1)
-        no = np.add.reduceat(ordered, ties, axis=1) - yes
+        no = np.add.reduceat(ordered * ~positive[order], ties, axis=1)
         areas.append(
             (yes * (no.cumsum(axis=1) - no / 2)).sum(axis=1) / (yes.sum(axis=1) * no.sum(axis=1))
         )
-    return np.asarray(np.nanmean(areas, axis=0))
+    return np.column_stack(areas)
+
+
+def _roc_auc(answers: Answers, draws: Draws) -> Array:
+    """scikit-learn's `roc_auc` refuses many classes. Here it is the mean over those that occur."""
+    if answers.task == "multiclass":
+        return np.asarray(np.nanmean(_drawn_areas(answers, draws), axis=1))
+    return _roc_auc_ovr(answers, draws)
+
+
+def _roc_auc_ovr(answers: Answers, draws: Draws) -> Array:
+    """Undefined if the rows lack a class or label. A draw that happens to miss one leaves it out."""
+    areas = _drawn_areas(answers, draws)
+    return np.where(np.isnan(areas).all(axis=0).any(), np.nan, np.nanmean(areas, axis=1))
+
+
+def _drawn_areas(answers: Answers, draws: Draws) -> Array:
+    counts, unit = draws.counts, draws.unit
+    pieces = min(len(counts), 1 + len(counts) * len(unit) // _CELLS_AT_ONCE)
+    return np.concatenate(
+        [
+            _class_areas(answers, piece[:, unit] * draws.weights)
+            for piece in np.array_split(counts, pieces)
+        ]
+    )
+
+
+# For each metric, its score in each draw.
+SUMS: dict[str, Callable[[Answers, Draws], Array]] = {
+    "accuracy": _accuracy,
+    "cell_accuracy": _cell_accuracy,
+    "log_loss": _log_loss,
+    "cell_log_loss": _cell_log_loss,
+    "balanced_accuracy": _balanced_accuracy,
+    "f1": lambda answers, draws: _class_f1(answers, draws)[:, 1],
+    "f1_macro": _f1_macro,
+    "mean_squared_error": lambda answers, draws: _squared_errors(answers, draws).mean(axis=1),
+    "root_mean_squared_error": lambda answers, draws: np.sqrt(_squared_errors(answers, draws)).mean(
+        axis=1
+    ),
+    "mean_absolute_error": _mean_absolute_error,
+    "r2": _r2,
+    "roc_auc": _roc_auc,
+    "roc_auc_ovr": _roc_auc_ovr,
+}

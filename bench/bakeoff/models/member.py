@@ -10,6 +10,7 @@ import numpy as np
 from bakeoff.arrays import Array, Matrix
 from bakeoff.data.dataset import Labelled
 from bakeoff.data.features import Features
+from bakeoff.metrics.domains import Domain
 from bakeoff.models.base import Contender, Fitted, Job, Params
 from bakeoff.models.encoding import Encoder
 
@@ -19,6 +20,8 @@ class Problem:
     task: str
     outputs: int
     is_text: bool
+    domain: Domain | None = None
+    """The metric's, which predictions must stay in."""
 
     def encoding(self, contender: Contender, params: Params) -> tuple[str, int, str]:
         """The arguments for `Encoder.fit` that a trial's parameters stand for."""
@@ -44,6 +47,8 @@ class Member:
     """Those that the rows held; the others get a probability of 0."""
     centre: list[float]
     scale: list[float]
+    floor: list[float] | None = None
+    """The lowest prediction for each target, where the metric needs one."""
 
     def predict(self, features: Features) -> Array:
         return self.predict_encoded(self.encoder.transform(features))
@@ -61,7 +66,8 @@ class Member:
         if not np.isfinite(outputs).all():
             raise FloatingPointError("the model predicts NaN or infinity")
         if self.task == "regression":
-            return np.asarray(outputs * self.scale + self.centre)
+            values = outputs * self.scale + self.centre
+            return np.asarray(values if self.floor is None else np.maximum(values, self.floor))
         if self.task == "multilabel":
             return outputs
         widened = np.zeros((len(outputs), self.outputs))
@@ -71,7 +77,8 @@ class Member:
     def save(self, stem: Path) -> None:
         encoder = self.encoder
         facts = {
-            key: getattr(self, key) for key in ("task", "outputs", "classes", "centre", "scale")
+            key: getattr(self, key)
+            for key in ("task", "outputs", "classes", "centre", "scale", "floor")
         }
         facts["encoding"] = [encoder.scaling, encoder.bins, encoder.weighting]
         stem.with_suffix(".json").write_text(json.dumps(facts), encoding="utf-8")
@@ -111,6 +118,8 @@ def fit_member(
         stopping = stopping[used]
         weight = weight[used] / weight[used].mean()
     member = Member(type(contender), encoder, None, problem.task, problem.outputs, [], [0.0], [1.0])
+    if problem.domain and problem.domain.floor:
+        member.floor = problem.domain.floor(y).tolist()
     if problem.task in ("binary", "multiclass"):
         classes, y = np.unique(y, return_inverse=True)
         member.classes = classes.tolist()

@@ -43,6 +43,7 @@ def further_scores(run: Run) -> pd.DataFrame:
         | {
             name.replace("_", " "): format_score(name, row[name])
             for name in ALSO_SHOWN[run.target.task]
+            if name in row  # an older run may lack one
         }
         | {
             "predict": f"{row['predict_seconds']:.3f} s",

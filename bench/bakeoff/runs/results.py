@@ -34,7 +34,9 @@ def save_results(
     )
 
     facts = {
-        "verdict": sentence(summary, comparisons, comparison.metric, comparison.held_out),
+        "verdict": sentence(
+            summary, comparisons, comparison.metric, comparison.held_out, tables.evidence
+        ),
         "best": next(iter(summary["model"][summary["best"]]), None),
         "held_out": comparison.held_out,
         "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
