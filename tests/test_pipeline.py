@@ -194,8 +194,8 @@ def test_repeats_groups_and_repeated_rows():
     scores = (rows["truth"] == rows["prediction"]).groupby(rows["repeat"]).mean()
     tested = (rows["repeat"] == 0).sum()
     half = stats.t.ppf(0.975, 2) * np.sqrt(scores.var() * (1 / 3 + tested / (360 - tested)))
-    assert run.summary.loc[0, ["score", "ci_high"]].tolist() == pytest.approx(
-        [scores.mean(), scores.mean() + half]
+    assert run.summary.loc[0, ["score", "ci_low", "ci_high"]].tolist() == pytest.approx(
+        [scores.mean(), scores.mean() - half, min(1, scores.mean() + half)]
     )
     assert (len(run.summary), run.trials["repeat"].nunique(), "group" in rows) == (2, 3, True)
     first = rows.query("repeat == 0")

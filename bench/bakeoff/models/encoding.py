@@ -142,7 +142,8 @@ class Encoder:
             commonest = np.argsort(-np.bincount(y), kind="stable")
             y = y[:, None] == commonest[: 1 if task == "binary" else _TARGET_COLUMNS]
         wanted = y[:, :_TARGET_COLUMNS].astype(float)
-        wanted = (wanted - wanted.mean(axis=0)) / np.maximum(wanted.std(axis=0), 1e-12)
+        spread = wanted.std(axis=0)
+        wanted = (wanted - wanted.mean(axis=0)) / np.where(spread > 0, spread, 1)
 
         def summarise(used: Array) -> Array:
             seen = np.bincount(level[used], minlength=len(levels))
