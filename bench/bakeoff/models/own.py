@@ -23,7 +23,7 @@ from bakeoff.models.base import (
     is_past,
     watched_steps,
 )
-from bakeoff.models.user_code import UserCode
+from bakeoff.models.user_code import UserCode, forget_late_imports, map_objects
 from bakeoff.quiet import loading_quietly
 
 _FIT_PARAMS = (
@@ -31,11 +31,13 @@ _FIT_PARAMS = (
 )  # fmt: skip
 
 
-def _without_encoding(params: Params) -> Params:
-    return {key: value for key, value in params.items() if key not in Encoding.model_fields}
+def _model_params(params: Params) -> Params:
+    """The model's own parameters, with the user's objects unpacked."""
+    own = {key: value for key, value in params.items() if key not in Encoding.model_fields}
+    return dict(map_objects(own, lambda item: item.get() if isinstance(item, UserCode) else item))
 
 
-class _Own(Contender):
+class OwnModel(Contender):
     def __init__(self, code: UserCode) -> None:
         self.code = code
 
@@ -51,7 +53,9 @@ class _Own(Contender):
             return super().checked(key, value, where)
         if key.partition("__")[0] not in self.allowed():
             raise unknown("key", f"{where}.{key}", [*self.allowed(), *Encoding.model_fields])
-        return value
+        return map_objects(
+            value, lambda item: item if isinstance(item, UserCode) else UserCode.of(item)
+        )
 
     @staticmethod
     def save(model: Any, stem: Path) -> None:
@@ -63,7 +67,7 @@ class _Own(Contender):
             return pickle.loads(stem.with_suffix(".pkl").read_bytes())
 
 
-class OwnEstimator(_Own):
+class OwnEstimator(OwnModel):
     kind = "estimator"
 
     def __init__(self, code: UserCode, passes: int | None) -> None:
@@ -95,6 +99,7 @@ class OwnEstimator(_Own):
         return None
 
     def warm_up(self) -> None:
+        forget_late_imports(self.code)
         self._new()
 
     def fit(self, params: Params, job: Job) -> Fitted:
@@ -107,7 +112,7 @@ class OwnEstimator(_Own):
             for key, value in estimator.get_params().items()
             if key.endswith("random_state") and value is None
         }
-        estimator.set_params(**unset | _without_encoding(params))
+        estimator.set_params(**unset | _model_params(params))
         weights = {} if job.weight is None else {str(_weight_argument(estimator)): job.weight}
         y = job.y[:, 0] if job.y.ndim == 2 and job.outputs == 1 else job.y
         if y.ndim == 2 and not get_tags(estimator).target_tags.multi_output:
@@ -161,7 +166,7 @@ def _as_accepted(estimator: Any, x: Matrix) -> Matrix:
     return x.toarray() if sparse.issparse(x) and not get_tags(estimator).input_tags.sparse else x
 
 
-class OwnKeras(_Own):
+class OwnKeras(OwnModel):
     kind = "keras"
 
     def allowed(self) -> list[str]:
@@ -180,12 +185,13 @@ class OwnKeras(_Own):
     def warm_up(self) -> None:
         from bakeoff.models.neural import contenders
 
+        forget_late_imports(self.code)
         contenders.use_one_thread()
 
     def fit(self, params: Params, job: Job) -> Fitted:
         from bakeoff.models.neural import contenders
 
-        return contenders.fit_function(self.code.get(), _without_encoding(params), job)
+        return contenders.fit_function(self.code.get(), _model_params(params), job)
 
     def for_refit(self, params: Params, length: float | None, growth: float) -> Params:
         return (
@@ -203,4 +209,4 @@ class OwnKeras(_Own):
         # SciKeras's `meta` holds scikit-learn encoders, which no prediction goes through.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Trying to unpickle estimator")
-            return _Own.load(stem)
+            return OwnModel.load(stem)

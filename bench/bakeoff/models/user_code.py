@@ -7,7 +7,7 @@ import pickle
 import pkgutil
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,8 @@ from typing import Any, Self
 import cloudpickle
 
 from bakeoff.errors import BadInput, describe
+from bakeoff.models.digest import Digest
+from bakeoff.models.own_modules import importing_afresh, own_modules
 from bakeoff.quiet import loading_quietly
 
 
@@ -25,64 +27,93 @@ class UserCode:
     name: str
     pickled: bytes
     digest: str
-    """Changes when the user's own source does."""
+    """Changes when anything that its behaviour depends on does."""
+    doubt: str
+    """Why an equal digest does not prove equal behaviour, if it does not."""
+    late_imports: tuple[str, ...]
 
     @classmethod
     def find(cls, reference: Any, folder: Path) -> Self:
-        """From the object itself, or from `module:name`, looked for in `folder` first."""
-        found = _import(reference, folder) if isinstance(reference, str) else reference
-        named = inspect.isclass(found) or inspect.isfunction(found)
-        homes = {(found if named else type(found)).__module__}
-        homes |= {reference.partition(":")[0]} if isinstance(reference, str) else set()
-        own = {one for home in homes for one in _own_modules(sys.modules.get(home))}
-        buffer = io.BytesIO()
-        packer = _Packer(buffer, {"__main__", *(one.__name__ for one in own)})
-        for one in own:
-            cloudpickle.register_pickle_by_value(one)
+        """From the object itself, or from `module:name` as it is on disk, in `folder` first."""
+        if not isinstance(reference, str):
+            return cls.of(reference)
+        with importing_afresh(folder):
+            return cls._pack(reference, _import(reference))
+
+    @classmethod
+    def of(cls, thing: Any) -> Self:
+        return cls._pack(name_of(thing), thing)
+
+    @classmethod
+    def _pack(cls, name: str, found: Any) -> Self:
+        digest, modules = Digest(found), own_modules()
+        doubt = digest.doubt
         try:
-            packer.dump(found)
-        except (pickle.PicklingError, TypeError) as error:
-            raise BadInput(
-                f"{name_of(reference)} cannot be sent to a worker: {describe(error)}"
-            ) from None
-        finally:
-            for one in own:
-                cloudpickle.unregister_pickle_by_value(one)
-        digest = hashlib.sha256(repr([name_of(found), *sorted(packer.sources)]).encode())
-        return cls(name_of(reference), buffer.getvalue(), digest.hexdigest()[:16])
+            pickled = _pickle(found, modules.values())
+        except BadInput as error:
+            # A library that is installed for editing may hold what no pickle can.
+            named = inspect.isclass(found) or inspect.isfunction(found)
+            home = modules.get((found if named else type(found)).__module__)
+            doubt = f"the workers import part of it themselves ({error})"
+            try:
+                pickled = _pickle(found, [home] if home else [])
+            except BadInput:
+                raise BadInput(f"{name} cannot be sent to a worker: {error}") from None
+        return cls(name, pickled, digest.value, doubt, tuple(sorted(digest.late_imports)))
 
     def get(self) -> Any:
-        return _unpickle(self.pickled)
+        return _unpickle(self)
 
     def __str__(self) -> str:
         return self.name
 
 
-class _Packer(cloudpickle.Pickler):
-    """Notes the source of the user's functions and classes that it packs, and their constants."""
+def map_objects(value: Any, function: Callable[[Any], Any]) -> Any:
+    """A parameter's value, with `function` applied to all in it that is no plain data."""
+    if type(value) in (list, tuple):
+        return type(value)(map_objects(item, function) for item in value)
+    if type(value) is dict:
+        return {key: map_objects(item, function) for key, item in value.items()}
+    return value if value is None or type(value) in (bool, int, float, str) else function(value)
 
-    def __init__(self, file: io.BytesIO, modules: set[str]) -> None:
-        super().__init__(file)
-        self.modules = modules
-        self.sources: set[str] = set()
+
+def _pickle(thing: Any, by_value: Collection[ModuleType]) -> bytes:
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in by_value if module.__name__ not in registered]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Packer(buffer := io.BytesIO()).dump(thing)
+    except (pickle.PicklingError, TypeError) as error:
+        raise BadInput(describe(error)) from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+    return buffer.getvalue()
+
+
+class _Packer(cloudpickle.Pickler):
+    """Gives each version of a class an id of its own.
+
+    Under cloudpickle's id, unpickling would replace the methods of the user's live class with
+    copies that no longer see its module's globals, so that later edits would have no effect.
+    """
 
     def reducer_override(self, obj: Any) -> Any:
-        if (inspect.isfunction(obj) or inspect.isclass(obj)) and obj.__module__ in self.modules:
-            with suppress(OSError, TypeError):
-                self.sources.add(inspect.getsource(obj))
-            if inspect.isfunction(obj):
-                used = {name: obj.__globals__.get(name) for name in obj.__code__.co_names}
-                plain = (int, float, str, tuple, list, dict)
-                self.sources |= {
-                    name + name_of(one) for name, one in used.items() if isinstance(one, plain)
-                }
-        return super().reducer_override(obj)
+        reduced = super().reducer_override(obj)
+        if not inspect.isclass(obj) or reduced is NotImplemented or len(reduced) < 3:
+            return reduced
+        make, (*arguments, class_id, extra), *state = reduced
+        version = hashlib.sha256(f"{class_id} {Digest(obj).value}".encode()).hexdigest()
+        return make, (*arguments, version, extra), *state
 
 
 def name_of(thing: Any) -> str:
     """A description that is the same in every process."""
     if isinstance(thing, str | UserCode | Path):
         return str(thing)
+    if isinstance(thing, set | frozenset):
+        return "{" + ", ".join(sorted(map(name_of, thing))) + "}"
     if hasattr(thing, "__qualname__"):
         return f"{thing.__module__}:{thing.__qualname__}"
     # scikit-learn abbreviates a long repr, which could hide a changed parameter.
@@ -92,43 +123,22 @@ def name_of(thing: Any) -> str:
 
 
 @cache
-def _unpickle(pickled: bytes) -> Any:
-    return pickle.loads(pickled)
+def _unpickle(code: UserCode) -> Any:
+    return pickle.loads(code.pickled)
 
 
-def _import(reference: str, folder: Path) -> Any:
+def forget_late_imports(code: UserCode) -> None:
+    """For a worker that has served an earlier run, and may hold modules that were edited since."""
+    for name in list(sys.modules):
+        if name.partition(".")[0] in code.late_imports:
+            del sys.modules[name]
+
+
+def _import(reference: str) -> Any:
     if ":" not in reference:
         raise BadInput(f"{reference!r} should have the form module:name")
-    sys.path.insert(0, str(folder))
     try:
         with loading_quietly():
             return pkgutil.resolve_name(reference)
     except Exception as error:  # a user's module may raise anything
         raise BadInput(f"{reference} cannot be imported: {describe(error)}") from None
-    finally:
-        sys.path.remove(str(folder))
-
-
-def _own_modules(module: ModuleType | None) -> list[ModuleType]:
-    """If the module is no installed package: it, and those loaded from beside it."""
-    file = getattr(module, "__file__", None)
-    if module is None or not file or _is_installed(module):
-        return []
-    folder = Path(file).parent
-    return [
-        one
-        for name, one in list(sys.modules.items())
-        if isinstance(beside := getattr(one, "__dict__", {}).get("__file__"), str)
-        and name == one.__name__ != "__main__"
-        and Path(beside).parent == folder
-    ]
-
-
-def _is_installed(module: ModuleType) -> bool:
-    top = module.__name__.split(".")[0]
-    parts = Path(str(module.__file__)).parts
-    return (
-        top == "bakeoff"
-        or top in sys.stdlib_module_names
-        or bool({"site-packages", "dist-packages"} & set(parts))
-    )

@@ -1,9 +1,8 @@
 """One contender as entered in one comparison, and the terms that all contenders share."""
 
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from bakeoff.data.dataset import Dataset
 from bakeoff.data.splits import Split
 from bakeoff.errors import BadInput
 from bakeoff.models.base import Contender, Shape
-from bakeoff.models.user_code import UserCode
+from bakeoff.models.digest import Digest
+from bakeoff.models.own import OwnModel
+from bakeoff.models.user_code import UserCode, map_objects
 from bakeoff.search.space import Space
 from bakeoff.study import ModelSpec, Study
 
@@ -25,11 +26,23 @@ class Entry:
     contender: Contender
     space: Space
 
+    def _given(self) -> dict[str, Any]:
+        values = self.space.fixed | self.space.choices
+        return {key: values[key] for key in sorted(self.spec.params) if key in values}
+
     def code_digest(self) -> str:
-        """Changes when the user edits their own model or activation."""
-        values = [*self.space.fixed.values(), *chain(*self.space.choices.values())]
-        return self.contender.identity() + "".join(
-            one.digest for one in values if isinstance(one, UserCode)
+        """Changes when the user edits their own model, or an object among its parameters."""
+        params = map_objects(
+            self._given(), lambda item: item.digest if isinstance(item, UserCode) else item
+        )
+        return Digest([self.contender.identity(), params]).value
+
+    def doubt(self) -> str:
+        """Why an equal digest does not prove that this is the same model, if it does not."""
+        objects: list[Any] = [self.contender.code] if isinstance(self.contender, OwnModel) else []
+        map_objects(self._given(), objects.append)
+        return next(
+            (code.doubt for code in objects if isinstance(code, UserCode) and code.doubt), ""
         )
 
 
