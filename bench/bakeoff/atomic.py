@@ -3,15 +3,21 @@
 import os
 from pathlib import Path
 
-PARTIAL = ".partial"
+PARTIAL = ".bakeoff.partial"
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
+    """A link, a pipe or a device is written through, and stays what it is."""
+    content = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -40,6 +40,11 @@ def _say(text: object, err: bool = False) -> None:
     typer.echo(printable(text), err=err)
 
 
+def _is_stdout(path: Path) -> bool:
+    """As /dev/stdout is, also where the shell appends it to a file."""
+    return path.is_symlink() and path.exists() and os.path.samestat(path.stat(), os.fstat(1))
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         _say(f"bakeoff {bakeoff.__version__}")
@@ -143,6 +148,7 @@ def run(
             err=True,
         )
         raise typer.Exit(130) from None
+    from bakeoff.runs.run import REFIT
     from bakeoff.terminal import show_run
 
     show_run(finished)
@@ -152,7 +158,8 @@ def run(
     _say(
         f"Saved in {place}" + "; open report.html there." * (finished.path / "report.html").exists()
     )
-    if finished.summary["error"].notna().any():
+    lacks_refit = any(REFIT in finished.failures(name) for name in finished.summary["model"])
+    if finished.summary["error"].notna().any() or lacks_refit:
         raise typer.Exit(1)
 
 
@@ -171,6 +178,9 @@ def predict(
     output: Annotated[
         Path | None, _option("Default: standard output.", "--output", "-o", metavar="OUT.csv")
     ] = None,
+    force: Annotated[
+        bool, _option("Let -o replace a file that holds no predictions.", "--force")
+    ] = False,
     encoding: Encoding = None,
     decimal: Decimal = None,
     header: Header = None,
@@ -180,9 +190,21 @@ def predict(
     """Predict new rows with a run's model."""
     from bakeoff.atomic import write_atomically
     from bakeoff.runs.csv_text import to_csv
+    from bakeoff.runs.ownership import holds_nothing, is_prediction_file
 
-    if output and output.resolve() == file.resolve():
-        raise BadInput(f"{output} is the input; writing to it would lose the rows")
+    opened = bakeoff.load(folder, trust)
+    if output and _is_stdout(output):
+        output = None
+    if output and output.is_dir():
+        raise BadInput(f"{output} is a folder; -o needs the name of a file")
+    if output and not (force or holds_nothing(output)):
+        if file.exists() and output.samefile(file):
+            raise BadInput(f"{output} is the input; give another -o, or --force to lose its rows")
+        training = [column.name for column in opened.schema.columns]
+        if not is_prediction_file(output, training, keep or ()):
+            raise BadInput(
+                f"{output} is not an earlier output of predict; give another -o, or --force to replace it"
+            )
     reading = {
         "encoding": encoding or "utf-8",
         "decimal": decimal,
@@ -190,7 +212,6 @@ def predict(
         "day_first": day_first,
         "sheet": sheet,
     }
-    opened = bakeoff.load(folder, trust)
     text = to_csv(opened.predict(file, model, keep or (), all_rows, **reading))
     if model is None and len(opened.summary) > 1:
         _say(f"Predicted with {opened.best}, the run's default; --model picks another.", err=True)

@@ -10,7 +10,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 import optuna_dashboard
 
 from bakeoff.errors import BadInput
-from bakeoff.runs.folder import DATABASE, STATE, read_json
+from bakeoff.runs.folder import DATABASE, read_state
 from bakeoff.search.storage import open_storage
 
 
@@ -25,10 +25,14 @@ class _QuietHandler(WSGIRequestHandler):
 
 def serve(folder: Path, port: int, storage: str | None, announce: Callable[[str], None]) -> None:
     """`storage` is needed only for a database's password, which the folder does not hold."""
-    state = read_json(folder / STATE)
-    place = storage or (state and state["identity"]["storage"]) or folder / DATABASE
-    if isinstance(place, Path) and not place.is_file():
-        raise BadInput(f"{folder} is not a run folder, or its run has not started yet")
+    state = read_state(folder)
+    place = storage or (state and state["identity"].get("storage")) or folder / DATABASE
+    if isinstance(place, Path) and not (place.is_file() and place.stat().st_size):
+        raise BadInput(
+            f"{place} is missing or empty: the run has not started yet, or its trials are lost"
+            if state
+            else f"{folder} is not a run folder"
+        )
     application: Any = optuna_dashboard.wsgi(open_storage(place))
     try:
         server = make_server("127.0.0.1", port, application, _Server, _QuietHandler)

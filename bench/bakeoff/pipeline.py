@@ -18,8 +18,9 @@ from bakeoff.models.registry import make_contenders
 from bakeoff.runs.claim import claim, why_apart
 from bakeoff.runs.folder import DATABASE, RunFolder
 from bakeoff.runs.identity import identity_of
+from bakeoff.runs.ownership import REPORT, is_page
 from bakeoff.runs.results import save_results
-from bakeoff.runs.run import Run
+from bakeoff.runs.run import REFIT, Run
 from bakeoff.search.entry import enter
 from bakeoff.search.pool import Pool
 from bakeoff.search.storage import Storage, check_storage
@@ -50,10 +51,17 @@ def execute(
     identity = identity_of(comparison, entries, options.storage)
 
     with claim(options.out, study.name, identity, options.fresh, window=2 * pool.size) as folder:
-        if folder.is_finished:
+        doubts = [
+            f"{entry.name} is trained anew each time, since {doubt}."
+            for entry in entries
+            if (doubt := entry.doubt())
+        ]
+        if folder.is_finished and not doubts:
+            if options.report and not is_page(folder.path / REPORT):
+                _report(folder)
             return Run(folder.path, trust=True, was_rerun=False)
         apart = None if options.out else why_apart(folder)
-        listener.data(dataset.schema, [apart, *notes] if apart else notes)
+        listener.data(dataset.schema, [*filter(None, [apart]), *doubts, *notes])
         circumstances = {
             "notes": notes,
             "machine": hardware() | {"workers": pool.size, "window": folder.state["window"]},
@@ -63,12 +71,27 @@ def execute(
         contests = []
         with closing(_storage(folder, options.storage)) as storage:
             for repeat in range(study.repeats):
-                this_round = Round(comparison, repeat, folder, storage, pool, listener)
+                this_round = Round(
+                    comparison,
+                    repeat,
+                    folder,
+                    storage,
+                    pool,
+                    listener,
+                    with_importances=options.report,
+                )
                 contests += [this_round.play(entry) for entry in entries]
         save_results(folder.pending, comparison, contests, circumstances)
+        outcomes = [contest.outcome for contest in contests]
+        folder.publish(
+            {name: checksum for outcome in outcomes for name, checksum in outcome.files.items()},
+            complete=not any(
+                outcome.error or REFIT in outcome.details.get("failures", ())
+                for outcome in outcomes
+            ),
+        )
         if options.report:
             _report(folder)
-        folder.publish(complete=not any(one.outcome.error for one in contests))
     return Run(folder.path, trust=True)
 
 
@@ -93,8 +116,6 @@ def _report(folder: RunFolder) -> None:
     from bakeoff.report.page import write_report  # slow to import
 
     try:
-        write_report(Run(folder.pending), shown_path=folder.path)
-    except OSError:
-        raise
+        write_report(Run(folder.path), shown_path=folder.path)
     except Exception as error:  # a figure must never cost the models and their scores
         warnings.warn(f"the report could not be drawn: {describe(error)}", stacklevel=1)

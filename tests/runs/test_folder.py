@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bakeoff
+from bakeoff.atomic import PARTIAL
 from bakeoff.runs.claim import locked
 from bakeoff.runs.remarks import remarks
 from helpers import assert_same_results, churn_table, cli, compare
@@ -100,7 +101,7 @@ def test_a_disk_that_fills_up_leaves_earlier_results_whole(file, monkeypatch):
     before, opened = contents("run"), Path.open
 
     def full(path, *arguments, **options):
-        if path.name == f"{file}.partial":
+        if path.name == file + PARTIAL:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return opened(path, *arguments, **options)
 

@@ -22,16 +22,17 @@ _SAMPLE_CHARACTERS = 2**18
 
 
 def read_delimited(text: str) -> tuple[pd.DataFrame, str]:
-    """The cells and their separator."""
+    """The cells and their separator. The index counts empty rows too."""
     if not re.search(r"[^\s,;|]", text):
         raise BadInput("the file is empty")
     sample = text[: max(_SAMPLE_CHARACTERS, text.find("\n", _SAMPLE_CHARACTERS) + 1)]
     separator = _sniff_separator(sample)
     width, title_lines = _shape(sample, separator)
-    names, ragged = [str(at) for at in range(width)], []
+    names, ragged, blank = [str(at) for at in range(width)], [], []
 
     def judge(row: Any) -> str:
         if not row.text.replace(separator, "").strip():
+            blank.append(row.number - 1 - title_lines)
             return "skip"
         ragged.append(row)
         return "error"
@@ -47,6 +48,7 @@ def read_delimited(text: str) -> tuple[pd.DataFrame, str]:
                 delimiter=separator,
                 quote_char=quote,
                 newlines_in_values=True,
+                ignore_empty_lines=False,
                 invalid_row_handler=judge,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
@@ -60,7 +62,7 @@ def read_delimited(text: str) -> tuple[pd.DataFrame, str]:
         ) from None
     if quote and '"' in text:
         _refuse_swallowed_rows(cells, separator, text.rstrip().endswith('"'))
-    return cells, separator
+    return cells.set_axis(pd.RangeIndex(len(cells) + len(blank)).difference(blank)), separator
 
 
 def _sniff_separator(sample: str) -> str:

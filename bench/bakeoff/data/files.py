@@ -80,11 +80,8 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
     if suffix in (".parquet", ".pq"):
         frame = pd.read_parquet(path)
         return _from_object(frame.reset_index() if any(frame.index.names) else frame)
-    table = (
-        _read_sheet(path, reading)
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods")
-        else _read_text(path, reading)
-    )
+    is_sheet = suffix in (".xlsx", ".xlsm", ".xls", ".ods")
+    table = _read_sheet(path, reading) if is_sheet else _read_text(path, reading)
     _check_size(*table.frame.shape)
     grid = table.frame.apply(lambda column: column.str.strip())
     filled = (grid != "").to_numpy()
@@ -99,14 +96,18 @@ def _from_file(path: Path, reading: Reading, expected: Collection[str]) -> Table
     if header or len(expected) - len(used) not in (0, 1):
         grid = grid.iloc[titles:, used.argmax() : len(used) - used[::-1].argmax()]
     names = _unique_names(grid.iloc[0]) if header else [str(at) for at in range(grid.shape[1])]
-    grid = grid.iloc[int(header) :].set_axis(names, axis=1)
+    places = grid.index - grid.index[0]
+    # A blank line after every row is a doubled line end. Two rows alone cannot show that.
+    if not is_sheet and len(table.frame) > 3 - header and not (places % 2).any():
+        places //= 2
+    grid = grid.set_axis(places - int(header)).iloc[int(header) :].set_axis(names, axis=1)
     if header:
         # Files that were joined end to end repeat their header.
         suspects = grid[grid.iloc[:, -1] == names[-1]]
         grid = (
             grid.drop(suspects.index[(suspects == names).all(axis=1)]) if len(names) > 1 else grid
         )
-    return Table(grid.reset_index(drop=True), header, table.separator, table.notes)
+    return Table(grid, header, table.separator, table.notes)
 
 
 def _read_sheet(path: Path, reading: Reading) -> Table:

@@ -13,6 +13,7 @@ from bakeoff.study import Reading
 @dataclass
 class Table:
     frame: pd.DataFrame
+    """Its index is each row's place among the data rows; an empty row leaves a gap in it."""
     has_header: bool = True
     separator: str = ","
     notes: list[str] = field(default_factory=list)

@@ -22,29 +22,14 @@ _MOST_COLUMNS, _MATRIX_COLUMNS = 100, 25
 _RANKING_ROWS = 5_000
 _IMPORTANCE_SECONDS = 1.5
 _IMPORTANCE_ROWS = (100, 2_000)
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 8_192, 1_000_000
 GRID_SIDE, _LINE_POINTS = 48, 400
-
-
-@dataclass(frozen=True)
-class Exam:
-    """What every contender's finished model is asked."""
-
-    rows: Labelled
-    task: str
-    smooth: Metric
-    slots: dict[str, Slot]
-    """The columns whose importance to measure."""
-    grid: Features | None
-    """Points all over the input space, where it has one or two dimensions."""
 
 
 @dataclass(frozen=True)
 class Examined:
     outputs: Array
     seconds: float
-    importance: dict[str, float]
-    surface: Array | None
-    gallery: dict[str, Any]
 
 
 def columns_to_explain(dataset: Dataset, train: Labelled) -> dict[str, Slot]:
@@ -53,13 +38,12 @@ def columns_to_explain(dataset: Dataset, train: Labelled) -> dict[str, Slot]:
         slots = dataset.schema.slots()
         if len(slots) <= _MOST_COLUMNS:
             return slots
-        numbers = pd.DataFrame(train.features.numbers[:_RANKING_ROWS])
+        numbers = train.features.numbers[:_RANKING_ROWS]
+        target = pd.Series(train.y.reshape(len(train), -1)[:_RANKING_ROWS, 0])
+        blocks = np.array_split(numbers, 1 + numbers.size // _CELLS_AT_ONCE, axis=1)
         with np.errstate(all="ignore"):
-            link = (
-                numbers.corrwith(pd.Series(train.y.reshape(len(train), -1)[:_RANKING_ROWS, 0]))
-                .abs()
-                .fillna(0)
-            )
+            links = [pd.DataFrame(block).corrwith(target).to_numpy(float) for block in blocks]
+        link = np.nan_to_num(np.abs(np.concatenate(links)))
         ranked = sorted(
             slots,
             key=lambda name: -link[slots[name].start] if slots[name].block == "numbers" else -1,
@@ -96,60 +80,51 @@ def input_grid(dataset: Dataset, train: Array) -> Features | None:
     return Features(points, np.empty((len(points), 0), np.uint64))
 
 
-def examine(
-    run: str,
-    files: Files,
-    exam: Exam,
-    contender: Contender,
-    choices: dict[str, list[Any]],
-    explain: bool,
-) -> Examined:
+def _open(files: Files) -> ExportedModel:
     with TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
-        model = ExportedModel.load(Path(folder), trust=True)
+        return ExportedModel.load(Path(folder), trust=True)
+
+
+def examine(run: str, files: Files, test: Features) -> Examined:
+    model = _open(files)
     # The first call compiles, which a model in use does only once.
-    model.predict(exam.rows.features.take(slice(1)))
+    model.predict(test.take(slice(1)))
     began = time.monotonic()
-    outputs = model.predict(exam.rows.features)
-    seconds = time.monotonic() - began
-    if not explain:
-        return Examined(outputs, seconds, {}, None, {})
-    surface = None if exam.grid is None else model.predict(exam.grid)
-    return Examined(
-        outputs,
-        seconds,
-        _importance(model, exam, outputs, seconds),
-        surface,
-        contender.gallery(choices),
-    )
+    outputs = model.predict(test)
+    return Examined(outputs, time.monotonic() - began)
 
 
-def _importance(
-    model: ExportedModel, exam: Exam, outputs: Array, seconds: float
+def predict_grid(run: str, files: Files, grid: Features) -> Array:
+    return _open(files).predict(grid)
+
+
+def gallery(run: str, contender: Contender, choices: dict[str, list[Any]]) -> dict[str, Any]:
+    return contender.gallery(choices)
+
+
+def importances(
+    run: str,
+    files: Files,
+    test: Labelled,
+    examined: Examined,
+    slots: dict[str, Slot],
+    smooth: Metric,
 ) -> dict[str, float]:
     """How much worse the smooth metric gets when one column is shuffled, on as many rows as are quick."""
-    if len(exam.slots) < 2:
-        return {}
-    rng = np.random.default_rng(0)
-    count = int(
-        np.clip(
-            _IMPORTANCE_SECONDS * len(outputs) / (seconds * len(exam.slots) + 1e-9),
-            *_IMPORTANCE_ROWS,
-        )
-    )
-    chosen = rng.permutation(len(outputs))[:count]
-    rows, order = exam.rows.take(chosen), rng.permutation(len(chosen))
-    answers = Answers(exam.task, rows.y, outputs[chosen], rows.weight)
-    shuffled = model.predict(
-        Features.stack([rows.features.shuffled(slot, order) for slot in exam.slots.values()])
-    )
-    scores = (
-        exam.smooth.score(replace(answers, outputs=one))
-        for one in np.split(shuffled, len(exam.slots))
-    )
-    plain = exam.smooth.score(answers)
-    return {
-        name: exam.smooth.sign * (plain - score)
-        for name, score in zip(exam.slots, scores, strict=True)
-    }
+    model, features, rng = _open(files), test.features, np.random.default_rng(0)
+    cells = features.numbers.size + features.categories.size
+    cells += sum(block.nnz for block in features.counts) + examined.outputs.size
+    at_once = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE * len(test) // cells)
+    quick = _IMPORTANCE_SECONDS * len(test) / (examined.seconds * len(slots) + 1e-9)
+    chosen = rng.permutation(len(test))[: int(np.clip(min(quick, at_once), *_IMPORTANCE_ROWS))]
+    rows, order = test.take(chosen), rng.permutation(len(chosen))
+    answers = Answers(model.members[0].task, rows.y, examined.outputs[chosen], rows.weight)
+    columns, step, scores = list(slots.values()), max(1, at_once // len(chosen)), []
+    for start in range(0, len(columns), step):
+        batch = [rows.features.shuffled(slot, order) for slot in columns[start : start + step]]
+        shuffled = np.split(model.predict(Features.stack(batch)), len(batch))
+        scores += [smooth.score(replace(answers, outputs=outputs)) for outputs in shuffled]
+    plain = smooth.score(answers)
+    return {name: smooth.sign * (plain - score) for name, score in zip(slots, scores, strict=True)}

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bakeoff.judge.verdict import PERCENTAGES
+from bakeoff.runs.ownership import FIGURE_MARK
 from bakeoff.study import BUILTIN_MODELS
 
 # Its second orange comes late, so that a fourth model does not look like XGBoost.
@@ -80,7 +81,7 @@ def panels(
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
+    figure.savefig(buffer, format="png", metadata={"Software": FIGURE_MARK})
     return buffer.getvalue()
 
 

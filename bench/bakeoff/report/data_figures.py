@@ -18,10 +18,16 @@ def best_predictions(run: Run) -> pd.DataFrame:
 
 def column_importance(run: Run) -> Iterator[Picture]:
     palette = colours(run.summary)
-    table = pd.DataFrame({name: one["importance"] for name, one in run.details["models"].items()})
+    table = pd.DataFrame(
+        {
+            name: model["importance"]
+            for name, model in run.details["models"].items()
+            if model["importance"]
+        }
+    )
     if table.empty:
         return
-    top = table.loc[table[run.best].nlargest(_TOP_COLUMNS).index]
+    top = table.loc[table.get(run.best, table.iloc[:, 0]).nlargest(_TOP_COLUMNS).index]
     figure, (axes,) = panels(height=1.2 + len(top) * (0.1 + 0.07 * min(top.shape[1], 5)))
     long = (
         top.rename_axis("_column")

@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from PIL import Image
 
 from bakeoff.report.canvas import Picture, colours, panels, picture, png, short
+from bakeoff.runs.ownership import FIGURE_MARK
 from bakeoff.runs.run import Run
 
 # Classes get colours that no model has, so that a colour means one thing on the page.
@@ -32,7 +33,7 @@ def fitted_curves(run: Run) -> Iterator[Picture]:
         label="scored rows",
         ax=axes,
     )
-    for name, details in run.details["models"].items():
+    for name, details in _with_surface(run).items():
         sns.lineplot(
             x=run.details["axes"][0],
             y=details["surface"],
@@ -92,7 +93,7 @@ def _draw_boundary(axes: Any, run: Run, surface: list[float], title: str) -> Non
 def decision_boundaries(run: Run) -> Iterator[Picture]:
     if len(run.details.get("axes", ())) != 2:
         return
-    models, labels = run.details["models"], run.target.classes[0]
+    models, labels = _with_surface(run), run.target.classes[0]
     figure, all_axes = panels(len(models), 3.5, 3.3, across=2 if len(models) == 4 else 3)
     for (name, details), axes in zip(models.items(), all_axes, strict=True):
         _draw_boundary(axes, run, details["surface"], name)
@@ -115,6 +116,7 @@ def decision_boundaries(run: Run) -> Iterator[Picture]:
             gif,
             "GIF",
             save_all=True,
+            comment=FIGURE_MARK,
             append_images=images[1:],
             duration=[350] * (len(images) - 1) + [2_000],
             loop=0,
@@ -125,3 +127,7 @@ def decision_boundaries(run: Run) -> Iterator[Picture]:
             "Its boundary during the final fit.",
             gif.getvalue(),
         )
+
+
+def _with_surface(run: Run) -> dict[str, Any]:
+    return {name: model for name, model in run.details["models"].items() if model["surface"]}

@@ -18,6 +18,8 @@ from bakeoff.runs.folder import (
     STATE,
     RunFolder,
     read_json,
+    read_state,
+    stored_models,
     write_json,
 )
 from bakeoff.runs.identity import differences
@@ -32,9 +34,9 @@ def _difference(state: dict[str, Any], identity: dict[str, Any]) -> str:
 
 def _obstacle(path: Path, identity: dict[str, Any], fresh: bool) -> str | None:
     """Why this study cannot go into this folder, if it cannot."""
-    state = read_json(path / STATE)
+    state = read_state(path)
     if state or read_json(path / FACTS):
-        found = _difference(state, identity) if state else f"its {STATE} is gone"
+        found = _difference(state, identity) if state else f"its {STATE} is gone or damaged"
         advice = "Give another --out, or --fresh to start again"
         return f"{path} holds another run: {found}. {advice}" if found and not fresh else None
     if path.exists() and (
@@ -54,7 +56,7 @@ def _default_folder(name: str, identity: dict[str, Any]) -> Path:
     for path in sorted(DEFAULT_PLACE.glob(f"{stem}*")):
         if (
             re.fullmatch(rf"{stem}(-\d+)?", path.name)
-            and read_json(path / STATE)
+            and read_state(path)
             and not _obstacle(path, identity, False)
         ):
             return path
@@ -64,7 +66,7 @@ def _default_folder(name: str, identity: dict[str, Any]) -> Path:
 def why_apart(folder: RunFolder) -> str | None:
     """For a default folder with a number: how its study differs from that of the one without."""
     first = folder.path.with_name(_stem(folder.state["name"]))
-    state = read_json(first / STATE)
+    state = read_state(first)
     found = _difference(state, folder.state["identity"]) if state else ""
     if not found:
         return None
@@ -97,12 +99,15 @@ def claim(
         # Another run may have come and gone since the look above.
         if obstacle := _obstacle(path, identity, fresh):
             raise BadInput(obstacle)
-        state = read_json(path / STATE)
+        state = read_state(path)
         if fresh or state is None or state.get("clearing"):
             # Marked first, so that a half-cleared folder is never taken for a run to resume.
-            write_json(path / STATE, {"identity": identity, "clearing": True})
+            models = stored_models(path)
+            write_json(
+                path / STATE, {"identity": identity, "clearing": True, "earlier_models": models}
+            )
             state = {"id": uuid.uuid4().hex[:8], "name": name, "window": window}
-            RunFolder(path, state).clear()
+            RunFolder(path, state).clear(models)
         if state.get("identity") != identity:
             state["identity"] = identity
             write_json(path / STATE, state)

@@ -7,7 +7,7 @@ import numpy as np
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
 from bakeoff.judge.comparison import Comparison
-from bakeoff.judge.examination import Examined, input_grid
+from bakeoff.judge.examination import input_grid
 from bakeoff.metrics.metric import smooth_metric
 from bakeoff.models.exported import holds_code
 from bakeoff.search.entry import Entry
@@ -37,9 +37,8 @@ class Details:
         sample = self.dataset.rows.features.take(self.watched)
         return Features.stack([sample, self.grid]) if self.grid else sample
 
-    def of_model(
-        self, entry: Entry, trials: list[Trial], final: FinalModel, examined: Examined
-    ) -> dict[str, Any]:
+    def of_model(self, entry: Entry, trials: list[Trial], final: FinalModel) -> dict[str, Any]:
+        """`importance` and `surface` are filled in later, and `failures` says what could not be."""
         count, space, metric = len(self.watched), entry.space, self.comparison.metric
         best = ranked(trials, metric.sign)[:1]
         shown = [*space.distributions, *space.fixed]
@@ -55,7 +54,7 @@ class Details:
         for step, outputs in final.watched.items():
             progress[step] = metric.score(self.comparison.answers(self.watched, outputs[:count]))
             if self.grid:
-                frames[step] = self._drawable(outputs[count:])
+                frames[step] = self.drawable(outputs[count:])
         return {
             "kind": entry.contender.kind,
             "needs_trust": holds_code(final.files),
@@ -65,13 +64,13 @@ class Details:
             "members": members,
             "curves": final.curves,
             "training_score": progress,
-            "importance": examined.importance,
-            "surface": None if examined.surface is None else self._drawable(examined.surface),
+            "importance": {},
+            "surface": None,
             "frames": frames,
-            **examined.gallery,
+            "failures": {},
         }
 
-    def _drawable(self, outputs: Array) -> list[float]:
+    def drawable(self, outputs: Array) -> list[float]:
         """One number a point: the value, the chance of the positive class, or the likeliest class."""
         task = self.dataset.target.task
         values = outputs.argmax(axis=1) if task == "multiclass" else outputs[:, -1]

@@ -11,6 +11,7 @@ import numpy as np
 
 from bakeoff.arrays import Array
 from bakeoff.atomic import write_atomically
+from bakeoff.search.shortlist import UNREADABLE
 
 _FILE = "outcome.npz"
 
@@ -28,6 +29,9 @@ class Outcome:
     cut_short: bool = False
     refitted: bool = False
     """Whether a refit on all rows goes with it."""
+    trials: int = 0
+    files: dict[str, str] = field(default_factory=dict)
+    """The checksums of its saved models."""
     test_looks: int = 0
     startup_seconds: float = 0.0
     search_seconds: float = 0.0
@@ -49,7 +53,10 @@ class Outcome:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        if not (folder / _FILE).exists():
+        """None if it is missing or damaged."""
+        try:
+            with (folder / _FILE).open("rb") as file, np.load(file) as stored:
+                facts = json.loads(stored["facts"].tobytes())
+                return cls(**facts | {"outputs": stored.get("outputs")})
+        except UNREADABLE:
             return None
-        with np.load(folder / _FILE) as stored:
-            return cls(**json.loads(stored["facts"].tobytes()) | {"outputs": stored.get("outputs")})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bakeoff.judge.verdict import format_score
-from bakeoff.runs.run import Run
+from bakeoff.runs.run import REFIT, Run
 
 _BUSY_SHARE = 0.25
 
@@ -12,6 +12,11 @@ _BUSY_SHARE = 0.25
 def remarks(run: Run) -> list[str]:
     failed = run.summary.dropna(subset="error").to_dict("records")
     said = [f"{row['model']} failed: {row['error']}" for row in failed]
+    said += [
+        f"{name} is kept, but its {part} failed: {reason}"
+        for name in run.details["models"]
+        for part, reason in run.failures(name).items()
+    ]
     rows = run.summary.dropna(subset="score").to_dict("records")
     return [*said, *_on_scores(run, rows), *_on_costs(run, rows)] if rows else said
 
@@ -50,8 +55,8 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
             f"training row. Without them: {_scores(rows, 'score_without_repeats')}."
         )
     if (looks := run.summary["test_looks"].max()) > 1:
-        yield f"This run was extended, so a model has been scored {looks} times on the test rows."
-    if run.facts["study"]["refit_all"]:
+        yield f"This run was extended or redone, so a model has been scored {looks} times on the test rows."
+    if run.facts["study"]["refit_all"] and REFIT not in run.failures(run.best):
         yield "predict --all-rows uses a refit on all rows, test rows included. It is unscored."
 
 

@@ -1,6 +1,9 @@
 """A finished run, opened from its folder."""
 
 import json
+import math
+import os
+import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,13 +24,16 @@ from bakeoff.data.targets import Target
 from bakeoff.errors import BadInput, describe, unknown
 from bakeoff.models.exported import ExportedModel
 from bakeoff.runs.csv_text import read_csv
-from bakeoff.runs.folder import DETAILS, FACTS, STATE, read_json
+from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, read_json, read_state
 from bakeoff.runs.labels import prediction_columns
 from bakeoff.runs.leaderboard import leaderboard
+from bakeoff.runs.ownership import MODEL_FILE
 from bakeoff.study import Reading, validated
 
-ALL_ROWS = ".all-rows"
+REFIT = "refit on all rows"
+_FACTS_KEYS = {"verdict", "best", "held_out", "study", "versions", "data_hash", "target", "schema"}
 _UNSEEN_TO_WARN = 10
+_BOOSTER_END = re.compile(rb"version\[.+\}\Z", re.DOTALL)
 
 
 class Run:
@@ -36,11 +42,13 @@ class Run:
     def __init__(self, path: str | Path, trust: bool = False, was_rerun: bool = True) -> None:
         self.path, self.trust = Path(path).absolute(), trust
         facts = read_json(self.path / FACTS)
-        if facts is None:
-            unfinished = read_json(self.path / STATE)
+        if facts is None or not facts.keys() >= _FACTS_KEYS:
+            state = read_state(self.path)
+            if facts or (state and (state.get("finished") or (self.path / FACTS).exists())):
+                raise self._damaged(FACTS, "it cannot be read")
             raise BadInput(
                 f"{path} has not finished; its command carries it on"
-                if unfinished
+                if state
                 else f"{path} is not a run folder"
             )
         self.facts = facts
@@ -53,15 +61,16 @@ class Run:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._table("summary.csv", "study")
+        return self._table("summary.csv", len(self.facts["study"]["models"]), "study")
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return self._table("trials.csv")
+        return self._table("trials.csv", self.summary["trials"].sum())
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        return self._table("comparisons.csv", "model_a", "model_b", "verdict")
+        pairs = math.comb(self.summary["score"].count(), 2) * self.facts["held_out"]
+        return self._table("comparisons.csv", pairs, "model_a", "model_b", "verdict")
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -71,18 +80,37 @@ class Run:
                 worded += [
                     one + f"_{name}" * (len(target.names) > 1) for one in ("truth", "prediction")
                 ]
-        return self._table("predictions.csv", "group", *worded)
+        rows = self.summary["test_rows"].sum() if "test_rows" in self.summary else 0
+        return self._table("predictions.csv", rows, "group", *worded)
 
     @cached_property
     def details(self) -> dict[str, Any]:
         """What the report's figures are drawn from."""
-        return dict(json.loads((self.path / DETAILS).read_text(encoding="utf-8")))
-
-    def _table(self, name: str, *text: str) -> pd.DataFrame:
         try:
-            return read_csv(self.path / name, ("model", "error", *text))
+            details = dict(json.loads((self.path / DETAILS).read_text(encoding="utf-8")))
+            return details | {"models": details["models"]}
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise self._damaged(DETAILS, describe(error)) from None
+
+    def failures(self, model: str) -> dict[str, str]:
+        """Why parts beside the scored model are missing, such as its importances."""
+        return dict(self.details["models"].get(model, {}).get("failures", {}))
+
+    def _table(self, name: str, least_rows: int, *text: str) -> pd.DataFrame:
+        try:
+            table = read_csv(self.path / name, ("model", "error", *text))
+            with (self.path / name).open("rb") as file:
+                file.seek(-1, os.SEEK_END)
+                ends_a_line = file.read() == b"\n"
         except (OSError, ValueError) as error:
-            raise BadInput(f"{self.path / name} is damaged: {describe(error)}") from None
+            raise self._damaged(name, describe(error)) from None
+        if len(table) < least_rows or not ends_a_line:
+            raise self._damaged(name, "it is cut short")
+        return table
+
+    def _damaged(self, name: str, cause: str) -> BadInput:
+        found = f"is damaged: {cause}" if (self.path / name).exists() else "is missing"
+        return BadInput(f"{self.path / name} {found}. The run's own command writes it again")
 
     @cached_property
     def target(self) -> Target:
@@ -111,6 +139,7 @@ class Run:
         """Predictions for raw rows: a file, a frame, an array or a sparse matrix.
 
         The columns are those in `keep`, then `prediction`, then `proba_<label>` for each class.
+        An empty row in a file gets an empty prediction.
         `all_rows` takes the unscored refit that a study with `refit_all` has.
         """
         features, table = self._read(rows, validated(Reading, reading))
@@ -127,9 +156,10 @@ class Run:
         kept = {
             f"input_{name}" if name in columns else name: values for name, values in kept.items()
         }
-        return pd.DataFrame(
-            kept | columns, index=rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
-        )
+        if isinstance(rows, pd.DataFrame | pd.Series):
+            return pd.DataFrame(kept | columns, index=rows.index)
+        frame = pd.DataFrame(kept | columns)
+        return frame if table is None else _with_empty_rows(frame, table.frame.index)
 
     def _read(self, rows: Any, reading: Reading) -> tuple[Features, Table | None]:
         schema = self.schema
@@ -170,9 +200,12 @@ class Run:
                 "this run has no refit on all rows; repeat its command with --refit-all "
                 "(in a study or in Python: refit_all) to add one"
             )
+        if all_rows and (reason := self.failures(name).get(REFIT)):
+            raise BadInput(f"the {REFIT} of {name} failed: {reason}. Leave out --all-rows")
         name += ALL_ROWS * all_rows
         if name not in self._models:
             try:
+                _check_boosters(self.path / "models" / name)
                 self._models[name] = ExportedModel.load(self.path / "models" / name, self.trust)
             except BadInput:
                 raise
@@ -200,3 +233,19 @@ class Run:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self.verdict)}</p>{self.leaderboard().to_html(index=False)}"
+
+
+def _with_empty_rows(frame: pd.DataFrame, places: pd.Index) -> pd.DataFrame:
+    """Each row at its place in the input, and empty rows between."""
+    if places[-1] + 1 == len(frame):
+        return frame
+    # In types that allow a missing value, so that the label 1 does not become 1.0.
+    nullable = frame.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes
+    return frame.astype(nullable).set_axis(places).reindex(range(places[-1] + 1))
+
+
+def _check_boosters(folder: Path) -> None:
+    """XGBoost reads past the end of a file that is cut short, and takes the process with it."""
+    for path in folder.glob("member-*.ubj"):
+        if re.fullmatch(MODEL_FILE, path.name) and not _BOOSTER_END.search(path.read_bytes()[-64:]):
+            raise ValueError(f"{path.name} is cut short")

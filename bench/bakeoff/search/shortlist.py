@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,8 @@ from bakeoff.models.base import Curves
 from bakeoff.search.records import Trial, ranked
 
 SIZE = 8
+UNREADABLE = (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
+"""What reading a lost or damaged .npz file raises."""
 
 
 class Shortlist:
@@ -31,8 +35,17 @@ class Shortlist:
 
     def keep_only(self, trials: list[Trial]) -> None:
         for path in set(self.folder.glob("trial-*.npz")) - set(map(self._path, trials)):
-            path.unlink()
+            if re.fullmatch(r"trial-\d+", path.stem):
+                path.unlink()
+
+    def is_intact(self, trials: list[Trial]) -> bool:
+        try:
+            for trial in self.best(trials):
+                self.read(trial)
+        except UNREADABLE:
+            return False
+        return True
 
     def read(self, trial: Trial) -> tuple[Array, Curves]:
-        with np.load(self._path(trial)) as stored:
+        with self._path(trial).open("rb") as file, np.load(file) as stored:
             return stored["outputs"], json.loads(stored["curves"].item())

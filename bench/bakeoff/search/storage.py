@@ -69,12 +69,16 @@ def open_storage(place: str | Path) -> optuna.storages.RDBStorage:
             # With a write-ahead log, a reader never blocks the writer. The file remembers the mode.
             with sql.create_engine(url, poolclass=sql.NullPool).connect() as connection:
                 connection.exec_driver_sql("pragma journal_mode=wal")
+                if connection.exec_driver_sql("pragma quick_check(1)").scalar() != "ok":
+                    raise RunFailed(f"{place} is damaged; --fresh starts the run again")
         return optuna.storages.RDBStorage(url.render_as_string(hide_password=False), options)
     except ImportError:
         raise BadInput("--storage needs the extra `postgres`: install bakeoff[postgres]") from None
     except (sql.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
         if local:
-            raise RunFailed(f"{place} cannot be opened: {_reason(error)}") from None
+            is_damaged = type(error) is sql.exc.DatabaseError
+            advice = "; --fresh starts the run again" * is_damaged
+            raise RunFailed(f"{place} cannot be opened: {_reason(error)}{advice}") from None
         raise BadInput(
             f"cannot use the storage {without_password(str(place))}: {_reason(error)}"
         ) from None
@@ -96,6 +100,11 @@ class Storage:
     def close(self) -> None:
         self.optuna.remove_session()
         self.optuna.engine.dispose()
+
+    def forget(self, name: str) -> None:
+        """Deletes a contender's study, so that its search starts again."""
+        with self.guarded():
+            optuna.delete_study(study_name=self.prefix + name, storage=self.optuna)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
