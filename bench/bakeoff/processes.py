@@ -24,6 +24,7 @@ _ENVIRONMENT = {
     # Otherwise loky takes a worker's data for a leak, and replaces the worker without a word.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
     "CUDA_VISIBLE_DEVICES": "",
+    "KERAS_BACKEND": "tensorflow",
 }
 
 

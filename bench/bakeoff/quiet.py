@@ -1,10 +1,11 @@
-"""Keeps TensorFlow's log from the user."""
+"""Loads TensorFlow and Keras without their log, and with a backend that is installed."""
 
 import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 
 _hiding = threading.Lock()
 
@@ -17,6 +18,10 @@ def loading_quietly() -> Iterator[None]:
     Turning oneDNN off would end the notice too, but this process may hold the user's own networks.
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Read once, when Keras loads. The user's choice stands, unless Keras could not load with it.
+    backend = os.environ.get("KERAS_BACKEND")
+    if not backend or not (backend in sys.modules or find_spec(backend)):
+        os.environ["KERAS_BACKEND"] = "tensorflow"
     with ExitStack() as undo:
         # A second thread would keep the silenced stream, and put that back for good.
         if "tensorflow" not in sys.modules and _hiding.acquire(blocking=False):

@@ -6,11 +6,11 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from bakeoff import KerasClassifier, KerasMLPClassifier, KerasMLPRegressor, KerasRegressor
-from bakeoff.models.neural.network import keras
+from bakeoff.models.neural.contenders import keras, tf
 from bakeoff.models.perceptron import PerceptronSettings
 
 X, NUMBERS = load_iris(return_X_y=True)
@@ -37,10 +37,11 @@ def regressor(meta):
     return model
 
 
-def exceptions():
+def exceptions(estimator):
     batches = "a repeated row and a doubled weight fall into different batches"
     rounding = "a float32 product rounds by a row's place in its batch; the check allows 1e-7"
-    return {
+    dtype = {"check_regressor_multioutput": "it wants float64; SciKeras gives the model's dtype"}
+    return (dtype if type(estimator) is KerasRegressor else {}) | {
         "check_sample_weight_equivalence_on_dense_data": batches,
         "check_sample_weight_equivalence_on_sparse_data": batches,
         "check_methods_subset_invariance": rounding,
@@ -62,7 +63,7 @@ def exceptions():
 )
 def test_scikit_learns_checks(estimator):
     results = check_estimator(
-        estimator, expected_failed_checks=exceptions(), on_fail=None, on_skip=None
+        estimator, expected_failed_checks=exceptions(estimator), on_fail=None, on_skip=None
     )
     assert len(results) > 45
     failed = [one for one in results if one["status"] == "failed"]
@@ -147,3 +148,57 @@ def test_settings_that_would_do_nothing_are_refused():
     warm = KerasMLPClassifier(schedule="cosine", warm_start=True, **QUICK).fit(X, NAMES)
     with pytest.raises(ValueError, match="schedule has ended"):
         warm.fit(X, NAMES)
+
+
+@pytest.mark.parametrize("callbacks", [None, [keras.callbacks.TerminateOnNaN()]])
+def test_validation_labels_may_be_encoded_already(callbacks):
+    def build():
+        return keras.Sequential([keras.Input((4,)), keras.layers.Dense(3, "softmax")])
+
+    model = KerasClassifier(
+        build, loss="categorical_crossentropy", callbacks=callbacks, **QUICK | {"epochs": 1}
+    )
+    named, numbered, one_hot = (
+        model.fit(X, NAMES, validation_data=(X[::5], labels[::5])).history_["val_loss"]
+        for labels in (NAMES, NUMBERS, np.eye(3)[NUMBERS])
+    )
+    assert named == numbered == one_hot
+    with pytest.raises(ValueError, match="unknown categories"):
+        model.fit(X, NAMES, validation_data=(X[:1], ["rose"]))
+
+
+def test_a_layer_that_calls_tf_random_follows_random_state():
+    class Noise(keras.Layer):
+        def call(self, values, training=False):
+            return values + tf.random.normal(tf.shape(values)) if training else values
+
+    def build():
+        return keras.Sequential([keras.Input((4,)), Noise(), keras.layers.Dense(1)])
+
+    model = KerasRegressor(build, loss="mse", **QUICK | {"epochs": 2})
+    first, second = (clone(model).fit(X, NUMBERS).predict(X) for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+class TwoInputs(KerasRegressor):
+    @property
+    def feature_encoder(self):
+        return FunctionTransformer(lambda x: [x[:, :1], x[:, 1:]])
+
+
+@pytest.mark.parametrize("held", [None, (X, NUMBERS), ([X[:, :1], X[:, 1:]], NUMBERS)])
+def test_two_inputs_stop_early(held):
+    def build():
+        inputs = [keras.Input((1,)), keras.Input((3,))]
+        return keras.Model(inputs, keras.layers.Dense(1)(keras.layers.concatenate(inputs)))
+
+    model = TwoInputs(build, loss="mse", optimizer__learning_rate=0.0, **QUICK)
+    model.fit(X, NUMBERS, validation_data=held, early_stopping=True, patience=2)
+    assert len(model.history_["val_loss"]) == 3
+
+
+def test_the_mlps_keras_model_has_the_history():
+    fitted = KerasMLPRegressor(**QUICK).fit(X, NUMBERS)
+    assert fitted.model_.history.history == fitted.history_
+    assert fitted.partial_fit(X, NUMBERS).model_.history.epoch == [20]
+    assert fitted.predict(X).dtype == np.float64

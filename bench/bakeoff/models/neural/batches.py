@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
@@ -12,15 +13,18 @@ from bakeoff.arrays import Array, Matrix, weights_of
 
 @dataclass(frozen=True)
 class Rows:
+    """On their way to Keras's `fit`, `x` and `y` may be lists or dictionaries of arrays."""
+
     x: Matrix
     y: Array
     weight: Array | None = None
 
     def __len__(self) -> int:
-        return len(self.y)
+        return int(keras.tree.flatten(self.y)[0].shape[0])
 
     def take(self, rows: Array) -> "Rows":
-        return Rows(self.x[rows], self.y[rows], weights_of(self.weight, rows))
+        x, y = keras.tree.map_structure(lambda values: values[rows], (self.x, self.y))
+        return Rows(x, y, weights_of(self.weight, rows))
 
 
 class SparseRows(NamedTuple):
@@ -63,7 +67,7 @@ class Feed:
     def __init__(self, rows: Rows) -> None:
         self._sparse = rows.x if sparse.issparse(rows.x) else None
         self._dense = to_tensors(rows.x) if self._sparse is None else None
-        self._y = tf.constant(rows.y)
+        self.y = tf.constant(rows.y)
         weight = np.ones(len(rows)) if rows.weight is None else rows.weight
         self._weight = tf.constant(weight.astype(np.float32))
 
@@ -71,7 +75,7 @@ class Feed:
         order = orders.ravel()
         # SciPy reorders sparse rows far faster than TensorFlow gathers them.
         x = self._dense if self._sparse is None else to_tensors(self._sparse[order])
-        return x, self._y, self._weight, tf.constant(order.astype(np.int32))
+        return x, self.y, self._weight, tf.constant(order.astype(np.int32))
 
 
 def batch_bounds(orders: Array, batch_size: int) -> Array:

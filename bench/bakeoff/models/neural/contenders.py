@@ -16,8 +16,10 @@ from bakeoff.arrays import Array, Matrix
 from bakeoff.models.base import Fitted, Job, Params, thinned
 from bakeoff.models.neural.fused import predict_network
 from bakeoff.models.neural.general import predict_model
+from bakeoff.models.neural.logits import SAMPLE_ROWS, are_probabilities, gives_logits
 from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor, as_probabilities
 from bakeoff.models.neural.network import PRELU, Activation, Layer, Network
+from bakeoff.models.neural.settings import default_settings
 from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor
 
 
@@ -31,6 +33,7 @@ def use_one_thread() -> None:
 
 def _as_outputs(values: Array, task: str, from_logits: bool = False) -> Array:
     if from_logits:
+        values = values.astype(np.promote_types(values.dtype, np.float32))
         one_each = task == "multilabel" or values.shape[1] == 1
         values = expit(values) if one_each else softmax(values, axis=1)
     if task in ("binary", "multiclass"):
@@ -49,28 +52,37 @@ def _fit(estimator: Any, job: Job, stops: bool, **arguments: Any) -> Fitted:
     history = estimator.history_
     if not np.isfinite(history["loss"]).all():
         raise FloatingPointError("the loss became NaN or infinite")
-    logits = hasattr(estimator, "model") and _gives_logits(estimator.model_)
     names = {"loss": "training loss", "val_loss": "stopping loss" if stops else "validation loss"}
     return Fitted(
-        estimator, estimator.best_epoch_ if stops else None, estimator.cut_short_,
+        estimator,
+        estimator.best_epoch_ if stops else None,
+        estimator.cut_short_,
         {label: thinned(history[name]) for name, label in names.items() if name in history},
-        {epoch: _as_outputs(values, job.task, logits) for epoch, values in estimator.watched_.items()},
-    )  # fmt: skip
+    )
 
 
+def _watched(estimator: Any, task: str, from_logits: bool = False) -> dict[int, Array]:
+    watched = estimator.watched_.items()
+    return {epoch: _as_outputs(values, task, from_logits) for epoch, values in watched}
+
+
+@default_settings()
 def fit_mlp(settings: Params, job: Job) -> Fitted:
     if job.task == "regression":
         settings = {key: value for key, value in settings.items() if key != "label_smoothing"}
     kind = KerasMLPRegressor if job.task == "regression" else KerasMLPClassifier
     fitted = _fit(kind(**settings, random_state=job.seed), job, settings["early_stopping"])
+    fitted.watched = _watched(fitted.model, job.task)
     fitted.model = fitted.model.network()
     return fitted
 
 
+@default_settings()
 def network_outputs(network: Network, x: Matrix, task: str) -> Array:
     return _as_outputs(predict_network(network, x), task)
 
 
+@default_settings()
 def neuron_values(activation: Activation, x: Array) -> Array:
     """What one Keras neuron of weight 2 and bias 0 gives. PReLU is shown with a slope of 1/4."""
     weights = [np.array([[2.0]]), np.zeros(1)] + [np.array([0.25])] * (activation == PRELU)
@@ -87,6 +99,7 @@ class BuiltModel:
     weights: list[Array]
     from_logits: bool
 
+    @default_settings()
     def outputs(self, x: Matrix, task: str) -> Array:
         if self.model is None:
             self.model = self.build(**self.arguments)
@@ -98,6 +111,7 @@ class BuiltModel:
         return vars(self) | {"model": None}
 
 
+@default_settings()
 def fit_function(build: Callable[..., keras.Model], params: Params, job: Job) -> Fitted:
     """Parameters that `build` names go to it. A model that it leaves uncompiled gets the task's loss."""
     named = inspect.signature(build).parameters
@@ -135,16 +149,24 @@ def fit_function(build: Callable[..., keras.Model], params: Params, job: Job) ->
     model = fitted.model.model_
     if "params" in called_with:
         called_with["params"] = called_with["params"] | {"model": build}
-    fitted.model = BuiltModel(model, build, called_with, model.get_weights(), _gives_logits(model))
+    from_logits = _gives_logits(fitted.model, job)
+    fitted.watched = _watched(fitted.model, job.task, from_logits)
+    fitted.model = BuiltModel(model, build, called_with, model.get_weights(), from_logits)
     return fitted
 
 
-def _gives_logits(model: keras.Model) -> bool:
-    return bool(getattr(model.loss, "from_logits", False))
+def _gives_logits(estimator: Any, job: Job) -> bool:
+    if job.task == "regression":
+        return bool(getattr(estimator.model_.loss, "from_logits", False))
+    y = estimator.target_encoder_.transform(job.y[:SAMPLE_ROWS])
+    return gives_logits(estimator.model_, job.x[:SAMPLE_ROWS], y, job.task == "multilabel")
 
 
-def _usual_loss(model: keras.Model, job: Job) -> str:
+def _usual_loss(model: keras.Model, job: Job) -> keras.Loss | str:
     if job.task == "regression":
         return "mean_squared_error"
-    one_each = job.task == "multilabel" or predict_model(model, job.x[:1]).shape[1] == 1
-    return "binary_crossentropy" if one_each else "sparse_categorical_crossentropy"
+    outputs = predict_model(model, job.x[:SAMPLE_ROWS])
+    from_logits = not are_probabilities(model, outputs)
+    if job.task == "multilabel" or outputs.shape[1] == 1:
+        return keras.losses.BinaryCrossentropy(from_logits)
+    return keras.losses.SparseCategoricalCrossentropy(from_logits)

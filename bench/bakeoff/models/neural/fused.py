@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import keras
 import numpy as np
@@ -11,37 +11,27 @@ from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.neural.batches import Feed, Rows, batch_bounds, to_tensors
+from bakeoff.models.neural.general import predict_model
 from bakeoff.models.neural.graph import Structure, graph_for
-from bakeoff.models.neural.loop import Logs
-from bakeoff.models.neural.network import Network
+from bakeoff.models.neural.known import ACTIVATIONS, builtin_loss, compiled_metrics, scores_by_row
+from bakeoff.models.neural.loop import Logs, as_logs
+from bakeoff.models.neural.network import PRELU, Network
+from bakeoff.models.neural.settings import on_tensorflow
 from bakeoff.models.neural.updates import SLOTS, Updates
 
 _PREDICT_ROWS = 4_096
 _MASK_OFFSETS = 2**15
-_LOSS_CLASSES = {name.lower(): one for name, one in vars(keras.losses).items() if name[0].isupper()}
 
 
 def predict_network(network: Network, x: Matrix) -> Array:
+    if not on_tensorflow():
+        return predict_model(network.to_keras(), x)
     graph = graph_for(Structure(network.layers, sparse.issparse(x)))
     weights = [tf.constant(weight) for weight in network.weights]
     pieces = (x[start : start + _PREDICT_ROWS] for start in range(0, x.shape[0], _PREDICT_ROWS))
     return np.concatenate(
         [graph.predict(weights, to_tensors(piece))[1].numpy() for piece in pieces]
     )
-
-
-def builtin_loss(loss: Any) -> keras.Loss | None:
-    """Keras's own loss object for a name, function or object, if it is a plain mean over rows."""
-    if isinstance(loss, str):
-        loss = keras.losses.get(loss)
-    name = getattr(loss, "__name__", "")
-    if name and getattr(keras.losses, name, None) is loss:
-        loss = _LOSS_CLASSES.get(name.replace("_", "").lower(), lambda: None)()
-    if _LOSS_CLASSES.get(type(loss).__name__.lower()) is not type(loss):
-        return None
-    options = loss.get_config()
-    by_row = options.get("axis", -1) == -1 and options.get("ignore_class") is None
-    return loss if by_row and loss.reduction in ("sum_over_batch_size", "mean") else None
 
 
 class FusedTrainer:
@@ -131,6 +121,15 @@ class FusedTrainer:
                 variable.assign(empty, read_value=False)
 
 
+def _for_one_hot(loss: keras.Loss, network: Network) -> keras.Loss | None:
+    """The dense twin of sparse cross-entropy. On other outputs the two clip differently."""
+    options, last = loss.get_config(), network.layers[-1]
+    on_logits = options["from_logits"] or last.activation == "softmax"
+    if not on_logits or last.units < 2 or options.get("label_smoothing"):
+        return None
+    return keras.losses.CategoricalCrossentropy(options["from_logits"])
+
+
 class FusedKerasTrainer(FusedTrainer):
     """The same for a compiled Keras model, which gets its metrics, weights and optimizer state."""
 
@@ -145,27 +144,35 @@ class FusedKerasTrainer(FusedTrainer):
         """None if the model, its optimizer or its loss needs Keras's own training step."""
         network, updates = Network.from_keras(model), Updates.from_keras(model.optimizer)
         loss = builtin_loss(model.loss)
-        if network is None or updates is None or loss is None or rows.x.ndim != 2:
+        if network is None or updates is None or loss is None or not scores_by_row(model):
             return None
-        options, units = model.get_compile_config(), network.layers[-1].units
+        if not all(layer.activation in (*ACTIVATIONS, PRELU) for layer in network.layers):
+            return None
+        units = network.layers[-1].units
         sparse_labels = isinstance(loss, keras.losses.SparseCategoricalCrossentropy)
         if sparse_labels:
-            loss = keras.losses.CategoricalCrossentropy(loss.get_config()["from_logits"])
-        fitting = rows.y.size == len(rows) * (1 if sparse_labels else units)
-        fitting &= rows.x.shape[1] == len(network.weights[0])
-        if options["loss_weights"] or not fitting or (sparse_labels and rows.y.max() >= units):
+            loss = _for_one_hot(loss, network)
+
+        def fits(part: Rows) -> bool:
+            if part.x.shape[1:] != network.weights[0].shape[:1]:
+                return False
+            if sparse_labels:
+                return part.y.size == len(part) and bool(np.isin(part.y, range(units)).all())
+            return part.y.size == len(part) * units
+
+        if loss is None or not fits(rows) or (validation and not fits(validation)):
             return None
 
         def widen(part: Rows) -> Rows:
             if sparse_labels:
                 return replace(part, y=keras.utils.to_categorical(part.y, units).astype(np.float32))
-            return replace(part, y=part.y.reshape(len(part), units))
+            return replace(part, y=part.y.reshape(len(part), units).astype(np.float32))
 
         trainer = cls(
             network, updates, loss, widen(rows), widen(validation) if validation else None, rng
         )
         trainer.model, trainer.sparse_labels = model, sparse_labels
-        trainer.has_metrics = bool(options["metrics"] or options["weighted_metrics"])
+        trainer.has_metrics = bool(compiled_metrics(model))
         return trainer
 
     def _metrics(self, rows: Rows, order: Array, outputs: Array) -> Logs:
@@ -175,7 +182,7 @@ class FusedKerasTrainer(FusedTrainer):
         weight = None if rows.weight is None else tf.constant(rows.weight[order], tf.float32)
         self.model.reset_metrics()
         logs = self.model.compute_metrics(None, tf.constant(y), tf.constant(outputs), weight)
-        return {name: float(value) for name, value in logs.items()}
+        return as_logs(logs)
 
     def finish(self, weights: list[Array]) -> None:
         super().finish(weights)

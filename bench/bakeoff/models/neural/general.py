@@ -18,8 +18,10 @@ from bakeoff.models.neural.batches import (
     take,
     to_tensors,
 )  # fmt: skip
-from bakeoff.models.neural.graph import small_operations
-from bakeoff.models.neural.loop import Logs
+from bakeoff.models.neural.known import predicts_by_row, scores_by_row
+from bakeoff.models.neural.loop import Logs, Plan, as_logs
+from bakeoff.models.neural.settings import on_tensorflow
+from bakeoff.models.neural.tracing import trace
 
 
 def _rows_at_once(x: Matrix) -> int:
@@ -27,7 +29,9 @@ def _rows_at_once(x: Matrix) -> int:
     return 1_024 if x.ndim == 2 else 32
 
 
-def _model_input(x: Matrix) -> Any:
+def model_input(x: Matrix) -> Any:
+    if not on_tensorflow():
+        return keras.ops.convert_to_tensor(x.toarray() if sparse.issparse(x) else x, "float32")
     tensors = to_tensors(x)
     return cut_sparse(tensors, 0, x.shape[0]) if sparse.issparse(x) else tensors
 
@@ -36,15 +40,29 @@ def predict_model(model: keras.Model, x: Matrix) -> Array:
     """Calls the model directly, since `Model.predict` first spends a tenth of a second tracing."""
     size = _rows_at_once(x)
     pieces = (x[at : at + size] for at in range(0, x.shape[0], size))
-    return np.concatenate([model(_model_input(piece), training=False).numpy() for piece in pieces])
+    outputs = (model(model_input(piece), training=False) for piece in pieces)
+    return np.concatenate([keras.ops.convert_to_numpy(output) for output in outputs])
+
+
+def _build(model: keras.Model, rows: Rows) -> None:
+    """One step outside any trace builds the loss and metrics, and raises readable errors.
+
+    It leaves no mark on a layer that draws seeds or keeps averages outside training too.
+    """
+    state = [(variable, variable.numpy()) for variable in model.non_trainable_variables]
+    model.test_step((model_input(rows.x), tf.constant(rows.y)))
+    for variable, value in state:
+        variable.assign(value)
 
 
 class GeneralTrainer:
-    def __init__(self, model: keras.Model, rows: Rows, validation: Rows | None) -> None:
+    def __init__(self, model: keras.Model, rows: Rows, plan: Plan) -> None:
+        validation = plan.validation
         self.model, self.validation = model, validation
-        # One step outside any trace builds the layers and metrics, and raises readable errors.
-        first = rows.take(np.arange(min(2, len(rows))))
-        model.test_step((_model_input(first.x), tf.constant(first.y)))
+        _build(model, rows.take(np.arange(min(2, len(rows)))))
+        self.validation_batch_size = plan.validation_batch_size or plan.batch_size
+        if validation and scores_by_row(model) and predicts_by_row(model):
+            self.validation_batch_size = _rows_at_once(validation.x)
         self.size = sum(int(np.prod(weight.shape)) for weight in model.weights)
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
@@ -65,23 +83,22 @@ class GeneralTrainer:
                 return [index + 1]
 
             self.model.reset_metrics()
-            with small_operations():
-                tf.while_loop(lambda index: index < tf.shape(bounds)[0], one_batch, [0])
+            tf.while_loop(lambda index: index < tf.shape(bounds)[0], one_batch, [0])
             return self.model.get_metrics_result()
 
-        traced = tf.function(one_pass).get_concrete_function(
+        traced = trace(
+            one_pass,
             SPARSE_SPEC if sparse.issparse(rows.x) else tf.TensorSpec([None, *rows.x.shape[1:]]),
-            tf.TensorSpec([None, *rows.y.shape[1:]]),
+            tf.TensorSpec([None, *rows.y.shape[1:]], feed.y.dtype),
             tf.TensorSpec([None]),
             tf.TensorSpec([None], tf.int32),
             tf.TensorSpec([None, 2], tf.int32),
+            autograph=True,
         )
 
         def run(order: Array, batch_size: int) -> Logs:
             bounds = tf.constant(batch_bounds(order[None], batch_size))
-            with small_operations():
-                logs = traced(*feed.epochs(order), bounds)
-            return {name: value.numpy().tolist() for name, value in logs.items()}
+            return as_logs(traced(*feed.epochs(order), bounds))
 
         return run
 
@@ -91,7 +108,7 @@ class GeneralTrainer:
     def validate(self) -> Logs:
         assert self.validation is not None
         assert self.testing is not None
-        return dict(self.testing(np.arange(len(self.validation)), _rows_at_once(self.validation.x)))
+        return dict(self.testing(np.arange(len(self.validation)), self.validation_batch_size))
 
     def predict(self, x: Matrix) -> Array:
         return predict_model(self.model, x)

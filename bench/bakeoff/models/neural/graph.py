@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from bakeoff.models.neural.batches import SPARSE_SPEC, cut_batch, cut_sparse, take
 from bakeoff.models.neural.network import PRELU, Layer, group_by_layer, weight_names
+from bakeoff.models.neural.tracing import trace
 from bakeoff.models.neural.updates import SLOTS, apply_update
 
 MATRIX, VECTOR = tf.TensorSpec([None, None]), tf.TensorSpec([None])
@@ -48,21 +49,6 @@ def _cached_graph(structure: Structure, thread: int) -> "Graph":
     return Graph(structure)
 
 
-def small_operations() -> Any:
-    """TensorFlow's default executor spends longer scheduling a small operation than running it."""
-    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
-
-
-def _trace(function: Any, *specs: Any) -> Any:
-    traced = tf.function(function, autograph=False).get_concrete_function(*specs)
-
-    def call(*arguments: Any) -> Any:
-        with small_operations():
-            return traced(*arguments)
-
-    return call
-
-
 class Graph:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
@@ -94,12 +80,12 @@ class Graph:
             logits = self._forward(weights, x)[0]
             return logits, self.output(logits)
 
-        return _trace(predict, self.weight_specs, self.x_spec)
+        return trace(predict, self.weight_specs, self.x_spec)
 
     @cached_property
     def judge(self) -> Any:
         """(y, logits) -> each row's loss by Keras's own function, and the network's outputs."""
-        return _trace(lambda y, z: (self._row_losses(y, z), self.output(z)), MATRIX, MATRIX)
+        return trace(lambda y, z: (self._row_losses(y, z), self.output(z)), MATRIX, MATRIX)
 
     @cached_property
     def train(self) -> Any:
@@ -113,7 +99,7 @@ class Graph:
         offsets = tf.TensorSpec([None, None], tf.int32)
         masks = [VECTOR for layer in self.structure.layers if layer.dropout]
         specs = self.x_spec, MATRIX, VECTOR, order, bounds, MATRIX, VECTOR, masks, offsets
-        return _trace(self._train, *specs)
+        return trace(self._train, *specs)
 
     def _row_losses(self, y: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         return self.loss.call(y, self.output(logits))
@@ -145,8 +131,7 @@ class Graph:
 
         steps = tf.shape(bounds)[0]
         seen = tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=[None, None])
-        with small_operations():
-            return tf.while_loop(lambda index, _: index < steps, step, (0, seen))[1].concat()
+        return tf.while_loop(lambda index, _: index < steps, step, (0, seen))[1].concat()
 
     def _forward(
         self, weights: Sequence[tf.Tensor], x: Any, masks: Sequence[tuple[Any, Any]] = ()

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,8 @@ from bakeoff.arrays import Array, Matrix
 from bakeoff.models.base import is_past, watched_steps
 from bakeoff.models.neural.batches import Rows
 
-Logs = dict[str, float]
+Logs = dict[str, Any]
+"""Numbers, and arrays from metrics that have a value for each class."""
 # Enough to hide the cost of a call, and little enough to answer a deadline or Ctrl-C soon.
 _WORK_A_CALL = 1e8
 _ROWS_A_CALL = 32_768
@@ -46,14 +47,20 @@ class Plan:
     deadline: float | None = None
     watch: Matrix | None = None
     verbose: bool = False
+    validation_batch_size: int | None = None
 
 
 @dataclass
 class Training:
-    history: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    history: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     best_epoch: int = 0
     cut_short: bool = False
     watched: dict[int, Array] = field(default_factory=dict)
+
+
+def as_logs(results: dict[str, Any]) -> Logs:
+    arrays = {name: np.asarray(value) for name, value in results.items()}
+    return {name: array if array.ndim else float(array) for name, array in arrays.items()}
 
 
 def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generator) -> Training:
@@ -72,7 +79,9 @@ def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generato
             for name, value in logs.items():
                 training.history[name].append(value)
             if plan.verbose:
-                figures = " - ".join(f"{name}: {value:.4f}" for name, value in logs.items())
+                figures = " - ".join(
+                    f"{name}: {np.mean(value):.4f}" for name, value in logs.items()
+                )
                 print(f"Epoch {done}/{plan.epochs} - {figures}")
         if stop in watched:
             training.watched[stop] = trainer.predict(plan.watch)
@@ -111,5 +120,8 @@ def _train_in_pieces(
         sizes.append(min(length, rows - start))
         if is_past(plan.deadline):
             break
-    logs = {name: float(np.average([p[name] for p in pieces], weights=sizes)) for name in pieces[0]}
-    return [logs], sum(sizes) == rows
+    means = {
+        name: np.average([piece[name] for piece in pieces], axis=0, weights=sizes)
+        for name in pieces[0]
+    }
+    return [as_logs(means)], sum(sizes) == rows

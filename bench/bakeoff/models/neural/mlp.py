@@ -15,7 +15,8 @@ from sklearn.utils.validation import column_or_1d
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.neural.batches import Rows
-from bakeoff.models.neural.fused import FusedTrainer, builtin_loss, predict_network
+from bakeoff.models.neural.fused import FusedTrainer, predict_network
+from bakeoff.models.neural.known import builtin_loss
 from bakeoff.models.neural.loop import Plan, Trainer
 from bakeoff.models.neural.network import Activation, Layer, Network
 from bakeoff.models.neural.updates import Updates
@@ -27,6 +28,7 @@ class _MLP(CompiledWrapper):
 
     _model: Any
     _updates: Updates | None
+    _history: keras.callbacks.History | None = None
     _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | {
         "early_stopping", "patience", "validation_fraction",
     }  # fmt: skip
@@ -80,6 +82,8 @@ class _MLP(CompiledWrapper):
             self._model.compile(self._keras_optimizer(), self._loss(self._smoothing()))
             if self._updates is not None:
                 self._updates.store_in(self._model)
+            if self._history is not None:
+                super()._keep_history(self._history)
         return self._model
 
     @model_.setter
@@ -108,7 +112,7 @@ class _MLP(CompiledWrapper):
             if [one.shape for one in given] != shapes:
                 raise ValueError(f"start_weights must have the shapes {shapes}")
             network.weights = given
-        self._network, self._updates = network, None
+        self._network, self._updates, self._history = network, None, None
         batch_size = self.X_shape_[0] if self.batch_size == -1 else self.batch_size
         self._steps = self.epochs * math.ceil(self.X_shape_[0] / batch_size)
 
@@ -155,7 +159,7 @@ class _MLP(CompiledWrapper):
         extra = {"momentum": float(self.momentum)} if kind is keras.optimizers.SGD else {}
         return kind(learning_rate=rate, weight_decay=decay, **extra)
 
-    def _trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer:
+    def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
         if self._passes == 1:
             self._steps = max(plan.epochs, self.epochs) * math.ceil(len(rows) / plan.batch_size)
         elif self.schedule == "cosine" and self._passes * plan.epochs > self.epochs:
@@ -175,7 +179,7 @@ class _MLP(CompiledWrapper):
                 cosine_steps=self._steps if self.schedule == "cosine" else 0,
             )  # fmt: skip
         if self._model is not None or self._updates is None or loss is None:
-            return super()._trainer(rows, plan, rng)
+            return super()._fused_trainer(rows, plan, rng)
         # Smoothing the targets instead of the loss keeps it out of the trace.
         smoothing = self._smoothing() if "label_smoothing" in loss.get_config() else 0
         even = (
@@ -183,7 +187,7 @@ class _MLP(CompiledWrapper):
         )
 
         def smooth(part: Rows) -> Rows:
-            y = part.y.reshape(len(part), -1)
+            y = part.y.reshape(len(part), -1).astype(np.float32, copy=False)
             return replace(part, y=y * np.float32(1 - smoothing) + np.float32(smoothing * even))
 
         validation = smooth(plan.validation) if plan.validation else None
@@ -194,11 +198,17 @@ class _MLP(CompiledWrapper):
         weights = self._network.weights if self._model is None else self._model.get_weights()
         return replace(self._network, weights=weights)
 
-    def _outputs(self, x: Matrix) -> Array:
+    def _outputs(self, x: Matrix) -> Array | None:
         return predict_network(self._network, x) if self._model is None else super()._outputs(x)
 
-    def _has_stock_steps(self) -> bool:
-        return self._model is None or super()._has_stock_steps()
+    def _is_ordinary_model(self) -> bool:
+        return self._model is None or super()._is_ordinary_model()
+
+    def _keep_history(self, history: keras.callbacks.History) -> None:
+        if self._model is None:
+            self._history = history
+        else:
+            super()._keep_history(history)
 
     def _ensure_compiled_model(self) -> None:
         """`model_` compiles itself."""
@@ -311,3 +321,7 @@ class KerasMLPRegressor(_MLP, KerasRegressor):
 
     def _head(self) -> tuple[int, str, str]:
         return self.n_outputs_, "linear", "mean_squared_error"
+
+    def predict(self, X: Any, **arguments: Any) -> Array:
+        """As float64, like scikit-learn's regressors."""
+        return np.asarray(super().predict(X, **arguments), np.float64)

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from bakeoff.arrays import Array
+from bakeoff.models.neural.known import steps_of
 
 Activation = str | Callable[[Any], Any]
 PRELU = "prelu"
@@ -79,7 +80,7 @@ class Network:
                 layers.append(Layer(part.units, _named(part.activation), part.use_bias))
             elif last is None:
                 return None
-            elif kind is keras.layers.Dropout and not last.dropout and part.noise_shape is None:
+            elif kind is keras.layers.Dropout and not last.dropout and _is_plain_dropout(part):
                 layers[-1] = replace(last, dropout=part.rate)
             elif kind is keras.layers.Activation and bare:
                 layers[-1] = replace(last, activation=_named(part.activation))
@@ -94,6 +95,11 @@ class Network:
         return None if stateful or shared else cls(tuple(layers), model.get_weights())
 
 
+def _is_plain_dropout(layer: keras.layers.Dropout) -> bool:
+    """The fused loop draws its own masks, so it cannot honour a seed."""
+    return layer.noise_shape is None and layer.seed is None and layer.rate < 1
+
+
 def _named(activation: Any) -> Activation:
     """Keras's own activations go by name, so that equal networks compare equal."""
     name = getattr(activation, "__name__", "")
@@ -102,16 +108,15 @@ def _named(activation: Any) -> Activation:
 
 def _chain(model: keras.Model) -> list[keras.Layer]:
     """The layers of a float32 model that feeds each into the next, unconstrained; else none."""
-    functional = type(model).__name__ == "Functional" and type(model).__module__[:6] == "keras."
-    if not (functional or type(model) is keras.Sequential) or not model.built:
+    steps = steps_of(model)
+    if steps is None or len(model.inputs) != 1 or len(model.outputs) != 1:
         return []
-    if len(model.inputs) != 1 or len(model.outputs) != 1 or len(model.inputs[0].shape) != 2:
+    if len(model.inputs[0].shape) != 2 or model.inputs[0].dtype != "float32":
         return []
-    steps = model.operations if functional else model.layers
     parts = [part for part in steps if not isinstance(part, keras.layers.InputLayer)]
     if not all(isinstance(part, keras.Layer) for part in parts):
         return []
-    if functional:
+    if type(model) is not keras.Sequential:
         fed = [model.inputs[0]] + [part.output for part in parts]
         taken = [part.input for part in parts] + [model.outputs[0]]
         if any(given is not used for given, used in zip(fed, taken, strict=True)):

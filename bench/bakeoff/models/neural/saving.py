@@ -11,6 +11,7 @@ import keras
 
 from bakeoff.errors import BadInput
 from bakeoff.models.neural.network import Network
+from bakeoff.models.neural.settings import default_settings
 
 _HARMLESS = {
     "Sequential",
@@ -24,6 +25,7 @@ _HARMLESS = {
 }
 
 
+@default_settings()
 def save_network(network: Network, stem: Path) -> None:
     network.to_keras().save(stem.with_suffix(".keras"))
     own = {
@@ -35,6 +37,7 @@ def save_network(network: Network, stem: Path) -> None:
         stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(own))
 
 
+@default_settings()
 def load_network(stem: Path) -> Network:
     """The caller has made sure of the user's trust, if a pickle lies beside the file."""
     path, code = stem.with_suffix(".keras"), stem.with_suffix(".pkl")

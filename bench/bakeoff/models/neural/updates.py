@@ -14,10 +14,15 @@ import tensorflow as tf
 from bakeoff.arrays import Array
 
 SLOTS = {"sgd": 0, "momentum": 1, "nesterov": 1, "rmsprop": 1, "adam": 2, "adamax": 2}
-_UNFUSED_OPTIONS = (
-    "clipnorm", "global_clipnorm", "clipvalue", "use_ema", "loss_scale_factor",
-    "gradient_accumulation_steps", "amsgrad", "centered",
-)  # fmt: skip
+_COMMON_OPTIONS = {"name", "learning_rate", "weight_decay", "ema_momentum"}
+# What each fused form honours. Any other option must be off.
+_FUSED_OPTIONS = {
+    keras.optimizers.SGD: {"momentum", "nesterov"},
+    keras.optimizers.RMSprop: {"rho", "epsilon"},
+    keras.optimizers.Adam: {"beta_1", "beta_2", "epsilon"},
+    keras.optimizers.AdamW: {"beta_1", "beta_2", "epsilon"},
+    keras.optimizers.Adamax: {"beta_1", "beta_2", "epsilon"},
+}
 
 
 @dataclass
@@ -46,15 +51,16 @@ class Updates:
 
     @classmethod
     def from_keras(cls, optimizer: keras.Optimizer) -> Self | None:
-        name, config = type(optimizer).__name__, optimizer.get_config()
         if (
-            getattr(keras.optimizers, name, None) is not type(optimizer)
+            type(optimizer) not in _FUSED_OPTIONS
             or not isinstance(optimizer.learning_rate, keras.Variable)
-            or any(config.get(option) for option in _UNFUSED_OPTIONS)
-            or (name == "RMSprop" and config["momentum"])
             # Keras offers no public way to ask which weights are exempt from decay.
             or hasattr(optimizer, "_exclude_from_weight_decay")
         ):
+            return None
+        name, config = type(optimizer).__name__, optimizer.get_config()
+        others = config.keys() - _COMMON_OPTIONS - _FUSED_OPTIONS[type(optimizer)]
+        if any(config[option] for option in others):
             return None
         config["beta_2"] = config.get("rho", config.get("beta_2"))
         known = ("momentum", "learning_rate", "weight_decay", "beta_1", "beta_2", "epsilon")

@@ -1,7 +1,8 @@
 """SciKeras's estimators, mended for today's scikit-learn and fitted by the compiled loop."""
 
+import math
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,14 +12,21 @@ from scikeras import wrappers as stock
 from scikeras.utils import metric_name
 from scipy import sparse
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.base import is_past
 from bakeoff.models.neural.batches import Rows
 from bakeoff.models.neural.fused import FusedKerasTrainer
 from bakeoff.models.neural.general import GeneralTrainer, predict_model
+from bakeoff.models.neural.known import predicts_by_row
 from bakeoff.models.neural.loop import Plan, Trainer, Training, run_epochs
+from bakeoff.models.neural.settings import has_default_settings
 
 # Arguments of `fit` that the compiled loop honours. Any other sends the fit to Keras.
 _LOOP_ARGUMENTS = {"early_stopping", "patience", "validation_fraction", "deadline", "watch"}
@@ -26,7 +34,10 @@ _SHARED_ARGUMENTS = {
     "batch_size", "epochs", "verbose", "shuffle", "validation_split", "validation_data",
     "validation_batch_size", "callbacks",
 }  # fmt: skip
-_OVERRIDABLE = ("fit", "train_step", "test_step", "predict", "predict_step", "make_train_function")
+_OVERRIDABLE = (
+    "fit", "evaluate", "predict", "train_step", "test_step", "predict_step", "make_train_function",
+    "make_test_function", "make_predict_function",
+)  # fmt: skip
 
 
 def _is_plain(values: Any) -> bool:
@@ -34,6 +45,22 @@ def _is_plain(values: Any) -> bool:
     if not (isinstance(values, np.ndarray) or sparse.issparse(values)):
         return False
     return values.dtype.kind in "fb" or (values.dtype.kind in "iu" and abs(values).max() < 2**24)
+
+
+def _are_plain(x: Any, y: Any, weight: Any = None) -> bool:
+    return _is_plain(x) and _is_plain(y) and not sparse.issparse(y) and np.ndim(weight) <= 1
+
+
+def _are_several(values: Any, encoded: Any) -> bool:
+    """Whether `values` has an array for each of several inputs or outputs, as `encoded` has."""
+    if not (keras.tree.is_nested(values) and keras.tree.is_nested(encoded)):
+        return False
+    return len(keras.tree.flatten(values)) == len(keras.tree.flatten(encoded))
+
+
+def _as_fed(rows: Rows) -> Rows:
+    """Keras's `fit` feeds decimals as float32, and leaves integers alone."""
+    return replace(rows, y=rows.y.astype(np.float32)) if rows.y.dtype.kind == "f" else rows
 
 
 class CompiledWrapper(stock.BaseWrapper):
@@ -98,9 +125,9 @@ class CompiledWrapper(stock.BaseWrapper):
         # SciKeras has made `_fit_callbacks` of the estimator's own.
         arguments = self._routed("fit", self._fit_kwargs) | {"callbacks": None} | given
         if arguments.get("validation_data") is not None:
-            arguments["validation_data"] = self._encode(arguments["validation_data"])
+            arguments["validation_data"] = self._encode(arguments["validation_data"], X, y)
         if not warm_start or initial_epoch == 0 or not hasattr(self, "history_"):
-            self.history_: dict[str, list[float]] = defaultdict(list)
+            self.history_: dict[str, list[Any]] = defaultdict(list)
         passes = self._passes = self._passes + 1 if warm_start and hasattr(self, "_passes") else 1
         rng = self._rng(passes)
         self.compiled_loop_ = self._can_compile(X, y, arguments)
@@ -110,43 +137,74 @@ class CompiledWrapper(stock.BaseWrapper):
             )
             return
         rows, plan = self._plan(Rows(X, y, sample_weight), epochs, arguments, rng)
-        rows = replace(rows, y=rows.y.astype(np.float32))
+        rows = _as_fed(rows)
         if plan.validation:
-            plan = replace(
-                plan, validation=replace(plan.validation, y=plan.validation.y.astype(np.float32))
-            )
-        self._record(run_epochs(self._trainer(rows, plan, rng), rows, plan, rng))
+            plan = replace(plan, validation=_as_fed(plan.validation))
+        training = self._train(rows, plan, rng)
+        self._record(training)
+        history = keras.callbacks.History()
+        history.history = dict(training.history)
+        history.epoch = list(
+            range(initial_epoch, initial_epoch + len(history.history.get("loss", ())))
+        )
+        steps = math.ceil(len(rows) / plan.batch_size)
+        history.set_params(
+            {"verbose": arguments.get("verbose"), "epochs": initial_epoch + epochs, "steps": steps}
+        )
+        self._keep_history(history)
 
-    def _encode(self, data: Any) -> Any:
-        """SciKeras passes validation labels on as they are, which fails or misleads."""
+    def _keep_history(self, history: keras.callbacks.History) -> None:
+        history.set_model(self.model_)
+        self.model_.history = history
+
+    def _encode(self, data: Any, encoded_x: Any, encoded_y: Any) -> Any:
+        """Validation data may be as `fit` takes it, or already encoded, as SciKeras demands."""
         if not isinstance(data, tuple | list):
             return data
-        x, y = self._validate_data(data[0], data[1])
-        return self.feature_encoder_.transform(x), self.target_encoder_.transform(y), *data[2:]
+        x, y, *weight = data
+        if not self._has_encoded_inputs(x, encoded_x):
+            x = self.feature_encoder_.transform(self._validate_data(x)[0])
+        if not _are_several(y, encoded_y):
+            y = self._encode_target(check_array(y, ensure_2d=False, dtype=None), encoded_y)
+        check_consistent_length(*keras.tree.flatten((x, y)), *weight)
+        return x, y, *weight
+
+    def _has_encoded_inputs(self, x: Any, encoded: Any) -> bool:
+        if keras.tree.is_nested(encoded):
+            return _are_several(x, encoded)
+        return bool(np.shape(x)[1:] == np.shape(encoded)[1:] != self.X_shape_[1:])
+
+    def _encode_target(self, y: Array, encoded: Any) -> Any:
+        return self.target_encoder_.transform(y.astype(float) if y.dtype.kind == "O" else y)
 
     def _can_compile(self, X: Any, y: Any, arguments: dict[str, Any]) -> bool:
         unknown = {key for key in arguments if not key.startswith("callbacks__")}
+        validation = arguments.get("validation_data")
         return (
             not (unknown - _LOOP_ARGUMENTS - _SHARED_ARGUMENTS)
             and not (self._fit_callbacks or arguments["callbacks"])
-            and isinstance(arguments.get("validation_data") or (), tuple)
+            and (validation is None or (isinstance(validation, tuple) and _are_plain(*validation)))
             and isinstance(arguments.get("shuffle", True), bool)
-            and _is_plain(X)
-            and _is_plain(y)
-            and self._has_stock_steps()
+            and _are_plain(X, y)
+            and has_default_settings()
+            and self._is_ordinary_model()
         )
 
-    def _has_stock_steps(self) -> bool:
+    def _is_ordinary_model(self) -> bool:
+        """Whether the model has Keras's own steps, and loses nothing on float32 batches of any size."""
         model = self.model_
-        own = (getattr(getattr(model, name), "__module__", "") for name in _OVERRIDABLE)
-        single = len(getattr(model, "outputs", [None])) == 1
-        # Keras's `fit` ends by putting averaged weights in place, and knows a fixed batch size.
-        fixed = any(one.shape[0] for one in getattr(model, "inputs", ()))
-        averages = getattr(getattr(model, "optimizer", None), "use_ema", False)
+        homes = (getattr(getattr(model, name), "__module__", "") for name in _OVERRIDABLE)
+        inputs = getattr(model, "inputs", [])
+        dtypes = {part.dtype for part in (model, *inputs, *model.weights)}
+        # Keras's `fit` ends by putting averaged weights in place.
+        optimizer = getattr(model, "optimizer", None)
+        averages = getattr(getattr(optimizer, "inner_optimizer", optimizer), "use_ema", False)
         return (
-            single
-            and not (model.run_eagerly or fixed or averages)
-            and all(one.startswith("keras.") for one in own)
+            len(inputs) == len(getattr(model, "outputs", ())) == 1
+            and all(home.startswith("keras.") for home in homes)
+            and all(dtype == "float32" or "int" in dtype for dtype in dtypes)
+            and inputs[0].shape[0] is None
+            and not (model.run_eagerly or averages)
         )
 
     def _plan(
@@ -171,15 +229,29 @@ class CompiledWrapper(stock.BaseWrapper):
         size = 32 if size is None else len(rows) if size == -1 else size
         if size < 1:
             raise ValueError(f"batch_size must be at least 1, or -1 for all rows; got {size}")
+        validation_size = arguments.get("validation_batch_size")
         return rows, Plan(
-            epochs, size, arguments.get("shuffle", True), validation,
-            arguments.get("patience", 10) if stops and validation else None,
-            arguments.get("deadline"), arguments.get("watch"), bool(arguments.get("verbose")),
-        )  # fmt: skip
+            epochs=epochs,
+            batch_size=size,
+            shuffle=arguments.get("shuffle", True),
+            validation=validation,
+            patience=arguments.get("patience", 10) if stops and validation else None,
+            deadline=arguments.get("deadline"),
+            watch=arguments.get("watch"),
+            verbose=bool(arguments.get("verbose")),
+            validation_batch_size=self.X_shape_[0] if validation_size == -1 else validation_size,
+        )
 
-    def _trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer:
-        fused = FusedKerasTrainer.of(self.model_, rows, plan.validation, rng)
-        return fused or GeneralTrainer(self.model_, rows, plan.validation)
+    def _train(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Training:
+        if fused := self._fused_trainer(rows, plan, rng):
+            return run_epochs(fused, rows, plan, rng)
+        # A layer may draw from TensorFlow's own generator.
+        seed = None if self._random_state is None else self._rng(self._passes).integers(2**31 - 1)
+        with nullcontext() if seed is None else stock.tensorflow_random_state(int(seed)):
+            return run_epochs(GeneralTrainer(self.model_, rows, plan), rows, plan, rng)
+
+    def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
+        return FusedKerasTrainer.of(self.model_, rows, plan.validation, rng)
 
     def _record(self, training: Training) -> None:
         for name, values in training.history.items():
@@ -197,17 +269,17 @@ class CompiledWrapper(stock.BaseWrapper):
         callbacks = [*self._fit_callbacks, *(arguments.get("callbacks") or ())]
         stopper, clock = None, _Deadline(arguments.get("deadline"))
         if arguments.get("early_stopping"):
-            rows, plan = self._plan(rows, epochs, arguments, rng)
-            if held := plan.validation:
-                arguments |= {
-                    "validation_data": (held.x, held.y, held.weight),
-                    "validation_split": 0,
-                }
+            if arguments.get("validation_data") is None:
+                rows, plan = self._plan(rows, epochs, arguments, rng)
+                if held := plan.validation:
+                    arguments["validation_data"] = held.x, held.y, held.weight
+            if arguments.get("validation_data") is not None:
+                arguments["validation_split"] = 0
                 stopper = keras.callbacks.EarlyStopping(
-                    patience=plan.patience, restore_best_weights=True
+                    patience=arguments.get("patience", 10), restore_best_weights=True
                 )
         options = {
-            key: rows.x.shape[0] if key.endswith("batch_size") and value == -1 else value
+            key: len(rows) if key.endswith("batch_size") and value == -1 else value
             for key, value in arguments.items()
             if key not in _LOOP_ARGUMENTS and not key.startswith("callbacks")
         }
@@ -223,14 +295,16 @@ class CompiledWrapper(stock.BaseWrapper):
     def _predict_raw(self, X: Any, **given: Any) -> Any:
         check_is_fitted(self)
         customised = given or self._predict_callbacks or self._routed("predict", set())
-        if not customised and self._has_stock_steps():
+        if not customised and has_default_settings():
             x = self.feature_encoder_.transform(self._validate_data(X)[0])
-            if _is_plain(x):
-                return self._outputs(x)
+            if _is_plain(x) and (outputs := self._outputs(x)) is not None:
+                return outputs
         return super()._predict_raw(X, **given)
 
-    def _outputs(self, x: Matrix) -> Array:
-        return predict_model(self.model_, x)
+    def _outputs(self, x: Matrix) -> Array | None:
+        """None if only Keras's `predict`, with its batches, gives the right answer."""
+        direct = self._is_ordinary_model() and predicts_by_row(self.model_)
+        return predict_model(self.model_, x) if direct else None
 
 
 class _Deadline(keras.callbacks.Callback):
@@ -271,6 +345,15 @@ class KerasClassifier(CompiledWrapper, stock.KerasClassifier):
         super().partial_fit(X, y, classes, _own_copy(sample_weight), **arguments)
         return self
 
+    def _encode_target(self, y: Array, encoded: Any) -> Any:
+        if self.target_type_ in ("binary", "multiclass") and isinstance(encoded, np.ndarray):
+            if y.size > len(y) and y.shape[1:] == encoded.shape[1:]:
+                return y  # one-hot
+            is_label = np.isin(y, self.classes_).all()
+            if not is_label and np.isin(y, range(len(self.classes_))).all():
+                y = self.classes_[y.astype(int)]
+        return self.target_encoder_.transform(y)
+
     def predict_proba(self, X: Any, **arguments: Any) -> Any:
         outputs = self._predict_raw(X, **arguments)
         probabilities = self.target_encoder_.inverse_transform(outputs, return_proba=True)
@@ -286,7 +369,3 @@ class KerasRegressor(CompiledWrapper, stock.KerasRegressor):
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
-
-    def predict(self, X: Any, **arguments: Any) -> Any:
-        predicted = super().predict(X, **arguments)
-        return predicted.astype(np.float64) if isinstance(predicted, np.ndarray) else predicted
