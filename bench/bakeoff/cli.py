@@ -308,6 +308,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Loading the libraries makes much that lives on and little garbage.
     gc.set_threshold(50_000)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     # The process that tidies up after killed workers would warn that it did.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}", err=True)

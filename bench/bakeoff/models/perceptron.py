@@ -1,7 +1,6 @@
 """The MLP contender. TensorFlow is imported only once a network is fitted or loaded."""
 
 import math
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -145,8 +144,6 @@ class Perceptron(Contender):
         return {key: value for key, value in space.items() if key not in unused}
 
     def warm_up(self) -> None:
-        # A Dask worker has the environment of whoever started it.
-        os.environ["KERAS_BACKEND"] = "tensorflow"
         from bakeoff.models.neural import contenders
 
         contenders.use_one_thread()

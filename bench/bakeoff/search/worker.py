@@ -82,6 +82,8 @@ def install(run: str, material: Material | None) -> None:
 
 
 def warm_up(run: str, contender: Contender) -> None:
+    # A Dask worker has the environment of whoever started it.
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     # oneDNN keeps code for each shape that it meets: 400 MB over 1,000 trials, to gain 6% at most.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     # Collecting garbage while TensorFlow loads adds most of a second, and finds none.
