@@ -291,7 +291,7 @@ def test_random_tables_run_and_predict_the_same_or_are_refused(seed):
     pd.testing.assert_frame_equal(
         again, run.predictions[again.columns], atol=1e-5, rtol=1e-4, check_dtype=False
     )
-    assert json.loads(Path("run/run.json").read_text())["format"] == 1
+    assert json.loads(Path("run/run.json").read_text())["format"] == 2
 
 
 def test_a_metric_that_the_test_rows_cannot_give_is_refused_at_once():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bakeoff.errors import BadInput
 from bakeoff.processes import LocalCluster
-from bakeoff.study import build_study, read_source
+from bakeoff.study import ROLES, build_study, read_source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,14 +39,16 @@ def compare(X: Any, y: Any = None, *, test: Any = None, **settings: Any) -> Run:
     such as `metric`, `models`, `trials`, `seed`, `group`, `workers` and `out`; see docs/python.md.
     """
     values = read_source(X)[0] if isinstance(X, str | Path) else {"name": "data"}
+    arrays = [role for role in ROLES if not isinstance(settings.get(role), str | int | None)]
+    data = {"train": X, "y": y, "roles": {role: settings.pop(role) for role in arrays}}
     if test is None or isinstance(test, str | Path | float | int):
-        return _run(values, Path.cwd(), (X, y), test=test, **settings)
-    test_rows = test if isinstance(test, tuple) else (test,)
-    return _run(values, Path.cwd(), (X, y, *test_rows), **settings)
+        return _run(values, Path.cwd(), data, test=test, **settings)
+    data["test"], data["test_y"] = test if isinstance(test, tuple) else (test, None)
+    return _run(values, Path.cwd(), data, **settings)
 
 
 def _run(
-    values: Mapping[str, Any], code_folder: Path, data: tuple[Any, ...] | None, *,
+    values: Mapping[str, Any], code_folder: Path, data: dict[str, Any] | None, *,
     out: str | Path | None = None, fresh: bool = False, workers: int | None = None,
     scheduler: Any = None, storage: str | None = None, report: bool = True, quiet: bool = False,
     **settings: Any,
@@ -72,7 +74,7 @@ def _run(
             closing(Pool(cluster)) as pool,
             closing(Listener() if quiet else TerminalListener()) as listener,
         ):
-            return execute(study, Source(*data) if data else None, options, pool, listener)
+            return execute(study, Source(**data) if data else None, options, pool, listener)
 
 
 def load(path: str | Path, trust: bool = False) -> Run:

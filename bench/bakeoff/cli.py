@@ -33,6 +33,9 @@ Header = Annotated[
 ]
 DayFirst = Annotated[bool | None, _option("How to read 01/02/2024.", "--day-first/--month-first")]
 Sheet = Annotated[str | None, _option("The sheet of a workbook.", metavar="NAME")]
+Sep = Annotated[str | None, _option("The separator: a sign, tab or space.", metavar="CHAR")]
+SkipRows = Annotated[int | None, _option("Lines to skip at the top.", metavar="N")]
+SkipFooter = Annotated[int | None, _option("Lines to skip at the end.", metavar="N")]
 StorageUrl = Annotated[str | None, _option("A PostgreSQL database for the trials.", metavar="URL")]
 
 
@@ -98,6 +101,9 @@ def run(
     header: Header = None,
     day_first: DayFirst = None,
     sheet: Sheet = None,
+    sep: Sep = None,
+    skip_rows: SkipRows = None,
+    skip_footer: SkipFooter = None,
     models: Annotated[str | None, _option("Default: mlp,xgboost,linear.", metavar="NAMES")] = None,
     budget: Annotated[
         float | None, _option("For each model. Default: 30.", metavar="SECONDS")
@@ -186,6 +192,9 @@ def predict(
     header: Header = None,
     day_first: DayFirst = None,
     sheet: Sheet = None,
+    sep: Sep = None,
+    skip_rows: SkipRows = None,
+    skip_footer: SkipFooter = None,
 ) -> None:
     """Predict new rows with a run's model."""
     from bakeoff.atomic import write_atomically
@@ -211,6 +220,9 @@ def predict(
         "header": header,
         "day_first": day_first,
         "sheet": sheet,
+        "sep": sep,
+        "skip_rows": skip_rows or 0,
+        "skip_footer": skip_footer or 0,
     }
     text = to_csv(opened.predict(file, model, keep or (), all_rows, **reading))
     if model is None and len(opened.summary) > 1:

@@ -12,7 +12,8 @@ from bakeoff.errors import BadInput, unknown
 
 DEFAULT_BUDGET = 30.0
 BUILTIN_MODELS = ("mlp", "xgboost", "linear")
-ColumnType = Literal["number", "category", "boolean", "date", "text"]
+ColumnType = Literal["number", "category", "boolean", "duration", "date", "text"]
+ROLES = ("group", "time", "weight")
 ColumnName = str | int
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -30,6 +31,17 @@ class Reading(Spec):
     header: bool | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    sep: str | None = None
+    skip_rows: Annotated[int, Field(ge=0)] = 0
+    skip_footer: Annotated[int, Field(ge=0)] = 0
+
+    @field_validator("sep")
+    @classmethod
+    def _one_character(cls, sep: str | None) -> str | None:
+        sep = {"tab": "\t", "\\t": "\t", "space": " "}.get(sep or "", sep)
+        if sep is not None and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', sep):
+            raise ValueError("should be one ASCII sign, tab or space")
+        return sep
 
 
 class DataSpec(Reading):
@@ -44,7 +56,13 @@ class DataSpec(Reading):
     time: ColumnName | None = None
     weight: ColumnName | None = None
     types: dict[str, ColumnType] = {}
+    case: dict[str, Literal["keep", "fold"]] = {}
     raw: bool = False
+
+    @property
+    def roles(self) -> dict[str, ColumnName]:
+        """The columns that are named as the group, the time or the weight."""
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
 
     @model_validator(mode="before")
     @classmethod

@@ -50,6 +50,31 @@ VARIANTS = {
     "other forms of letters": CLEAN.replace("basic", "\uff42asic", 2)
     .replace("pro", "pro.", 2)
     .replace(",3", ",\uff13"),
+    "title with a comma above semicolons": "Customers, 2024\n" + TABLE.to_csv(index=False, sep=";"),
+    "title above tabs": "Customers\n" + TABLE.to_csv(index=False, sep="\t"),
+    "title with one cell too few": "a, b, c, d, e, f\n" + CLEAN,
+    "spaces": TABLE.to_csv(index=False, sep=" ", na_rep="NA"),
+    "aligned columns": TABLE.to_string(index=False),
+    "comments": "# by logger, v2, a, b, c, d, e\n# in EUR\n"
+    + CLEAN.replace("\nC-00009", "\n# x\nC-00009"),
+    "header as a comment": "# " + CLEAN,
+    "trailing commas below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "some trailing commas": CLEAN.replace("\n", ",\n", 9),
+    "quotes after spaces": CLEAN.replace(",basic", ', "basic"'),
+    "units row": HEADER + "\n,years,EUR,,,,\n" + BODY,
+    "second header": "a,b,c,d,e,f,g\n" + CLEAN,
+    "footer": CLEAN + "\nSource: our shop\n(60 rows)\n",
+    "padded footer": CLEAN + "Source: our shop,,,,,,\n",
+    "totals": CLEAN + f"Total,{TABLE['age'].sum()},{TABLE['charge'].sum():.2f},,,,60\n",
+    "unnamed totals": CLEAN + f",{TABLE['age'].sum()},{TABLE['charge'].sum():.2f},,,,60\n",
+    "subtotal": CLEAN.replace(
+        "\nC-00009", f"\nNorth total,{TABLE['age'][:9].sum()},,,,,9\nC-00009"
+    ),
+    "named zone": dated("%Y-%m-%d 00:00:00 EST"),
+    "offset": dated("%Y-%m-%d 00:00-08:00"),
+    "ctime": dated("%a %b %d 00:00:00 %Y"),
+    "compact dates": dated("%Y%m%d"),
+    "short month names": dated("%d-%b-%y"),
     "day first": dated("%d/%m/%Y"),
     "month first": dated("%m/%d/%y"),
     "dotted dates": dated("%d.%m.%Y"),
@@ -215,3 +240,85 @@ def test_repeated_long_names_are_categories_and_unspaced_scripts_are_text():
 def test_several_names_in_one_flag_are_explained():
     with pytest.raises(BadInput, match="repeat the flag"):
         load(churn_table(), target="churn", drop="age,plan")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "48,7;97,2\n52,4;106,3\n66,0;132,7\n" * 5,
+        "Weight, kg;Height\n" + "48,7;97,2\n52,4;106,3\n66,0;132,7\n" * 5,
+        '"w"\t"h"\n' + "".join(f'"r{at}"\t{48.7 + at}\t{97.2 + at}\n' for at in range(30)),
+    ],
+    ids=["no header", "comma in the header", "row names"],
+)
+def test_the_first_line_does_not_sway_the_separator(content):
+    rows = load(saved(content), target=-1).rows
+    assert (rows.features.numbers[0].tolist(), rows.y[0].tolist()) == ([48.7], [97.2])
+
+
+def test_a_comma_in_the_first_of_some_tab_separated_texts():
+    lines = [
+        "ham\tHello, see you",
+        *(f"{'spam' if at % 2 else 'ham'}\tsee {at} now" for at in range(29)),
+    ]
+    dataset = load(saved("\n".join(lines)), target=0)
+    assert (len(dataset.rows), dataset.target.classes) == (30, (("ham", "spam"),))
+
+
+def test_flags_settle_the_separator_and_the_lines_to_skip():
+    clean, junk = load(TABLE, target="churn").fingerprint(), "1:2:3:4:5:6:7\n"
+    saved(junk * 2 + TABLE.to_csv(index=False, sep=":") + junk)
+    assert (
+        load("rows.csv", target="churn", sep=":", skip_rows=2, skip_footer=1).fingerprint() == clean
+    )
+    pd.concat([TABLE, TABLE[:2]]).to_excel("rows.xlsx", index=False, startrow=1)
+    assert load("rows.xlsx", target="churn", skip_rows=1, skip_footer=2).fingerprint() == clean
+    with pytest.raises(BadInput, match="sep: should be one"):
+        load("rows.csv", target="churn", sep="ab")
+
+
+def test_json_lines_and_arff():
+    TABLE.to_json("rows.jsonl.gz", orient="records", lines=True)
+    table = TABLE[["age", "charge", "plan", "churn"]]
+    declared = "age numeric", "charge real", "plan {basic,plus,pro}", "churn {Yes,No}"
+    head = "@relation r\n" + "".join(f"@attribute {line}\n" for line in declared) + "@data\n"
+    saved(head + table.to_csv(index=False, header=False, na_rep="?"), "rows.arff")
+    for file, frame in (("rows.jsonl.gz", TABLE), ("rows.arff", table)):
+        assert load(file, target="churn").fingerprint() == load(frame, target="churn").fingerprint()
+    with pytest.raises(BadInput, match="save it as CSV"):
+        load(saved(head.replace("real", "string"), "rows.arff"), target="churn")
+
+
+def test_a_row_that_is_left_out_is_named_and_ordinary_rows_never_are():
+    assert (
+        "Left out data row 60 as totals: 'Total,"
+        in load(saved(VARIANTS["totals"]), target=6).notes[0]
+    )
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(
+            {
+                "kind": rng.choice(["Total care", "Sum plan", "basic", "# 1"], 25),
+                "step": rng.choice([-1, 1, 2], 25),
+                "level": rng.choice(["unknown", *"0123456789"], 25),
+                "y": rng.lognormal(0, 2, 25),
+            }
+        )
+        assert len(load(saved(frame.to_csv(index=False)), target="y").rows) == 25, seed
+
+
+def test_merged_cells_have_their_value():
+    frame = TABLE.sort_values("plan").set_index(["plan", "id"])
+    frame.to_excel("rows.xlsx", merge_cells=True)
+    assert (
+        load("rows.xlsx", target="churn").fingerprint()
+        == load(frame.reset_index(), target="churn").fingerprint()
+    )
+
+
+def test_an_internal_error_is_not_taken_for_a_wrong_encoding(monkeypatch):
+    with pytest.raises(BadInput, match="unknown encoding 'utf-9'"):
+        load(saved(CLEAN), target="churn", encoding="utf-9")
+    monkeypatch.setattr("bakeoff.data.files.find_table", lambda *_: [][0])
+    with pytest.raises(IndexError):
+        load("rows.csv", target="churn")

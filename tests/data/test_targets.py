@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bakeoff import BadInput
 from helpers import load
 
 
@@ -35,3 +36,44 @@ def test_the_users_choice_wins_and_the_default_leaves_the_data_hash_alone():
     chosen = load(frame, target="y", positive="normal")
     assert chosen.target.classes == (("fraud", "normal"),)
     assert load(frame, target="y").fingerprint() == chosen.fingerprint()
+
+
+def with_target(labels):
+    pd.DataFrame({"x": np.arange(len(labels)) / 7, "y": labels}).to_csv("rows.csv", index=False)
+    return "rows.csv"
+
+
+@pytest.mark.parametrize("levels", [2, 5, 24, 60])
+def test_one_stray_word_among_numbers_is_named_and_is_no_class(levels):
+    labels = [at % levels for at in range(60)]
+    labels[7] = "unknown"
+    with pytest.raises(BadInput, match="data row 7 holds 'unknown'"):
+        load(with_target(labels), target="y")
+    labels[7] = "n/a"
+    assert len(load(with_target(labels), target="y").rows) == 59
+
+
+def test_a_frequent_word_beside_a_few_numbers_is_a_class():
+    labels = with_target([1, 2, 3] * 30 + ["other"] * 6)
+    assert load(labels, target="y").target.classes == (("1", "2", "3", "other"),)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["0", "1"], (0, 1)),
+        (["0.0", "1.0"], (0.0, 1.0)),
+        (["False", "True"], (False, True)),
+        (["007", "12"], ("007", "12")),
+        (["AA", "Aa", "aa"], ("AA", "Aa", "aa")),
+        (["No", "no", "No", "Yes", "YES", "Yes"], ("No", "Yes")),
+    ],
+)
+def test_labels_come_back_as_pandas_would_read_them(labels, classes):
+    (found,) = load(with_target(labels * 12), target="y").target.classes
+    assert (found, list(map(type, found))) == (classes, list(map(type, classes)))
+
+
+def test_durations_are_a_target_in_seconds():
+    dataset = load(with_target([f"1:{minute:02}:30" for minute in range(30)]), target="y")
+    assert dataset.rows.y[:2, 0].tolist() == [3_630, 3_690]

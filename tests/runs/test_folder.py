@@ -56,7 +56,7 @@ def test_another_version_is_refused_and_a_newer_format_is_not_opened():
     Path("run/state.json").write_text(json.dumps(state))
     with pytest.raises(bakeoff.BadInput, match="bakeoff version was"):
         compare(ROWS, target="churn", out="run")
-    Path("run/run.json").write_text('{"tool": "bakeoff", "format": 2}')
+    Path("run/run.json").write_text('{"tool": "bakeoff", "format": 99}')
     with pytest.raises(bakeoff.BadInput, match="newer bakeoff"):
         bakeoff.load("run")
 

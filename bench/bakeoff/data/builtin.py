@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -47,6 +47,13 @@ class Source:
     task: str | None = None
     column_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    roles: Mapping[str, Any] = field(default_factory=dict)
+    """Groups, times and weights that come as arrays."""
+
+    @property
+    def parts(self) -> list[tuple[Any, Any]]:
+        """X and y of the training rows, and of any test rows."""
+        return [(self.train, self.y)] + [(self.test, self.test_y)] * (self.test is not None)
 
 
 def fetch(name: str, download: bool = True) -> Path:

@@ -1,101 +1,146 @@
-"""CSV and its kin as a grid of text: DuckDB finds the separator, and Arrow reads the cells."""
+"""CSV and its kin as a grid of text: CleverCSV finds the separator, and Arrow reads the cells."""
 
-import csv
-import io
 import re
 from collections import Counter
-from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from collections.abc import Collection
 
-import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
+from pyarrow import compute, csv
 
+from bakeoff.data.layout import Grid, looks_like_value
+from bakeoff.data.table import check_size, name_key, positions
 from bakeoff.errors import BadInput
+from bakeoff.study import Reading
 
-SAMPLE_ROWS = 500
-TITLE_ROWS = 20
-_SAMPLE_CHARACTERS = 2**18
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 2**15
+_QUOTED = r'("[^"]*")'
 
 
-def read_delimited(text: str) -> tuple[pd.DataFrame, str]:
-    """The cells and their separator. The index counts empty rows too."""
+def read_delimited(text: str, reading: Reading, expected: Collection[str]) -> Grid:
+    text = _without_skipped_lines(text if "\n" in text else text.replace("\r", "\n"), reading)
     if not re.search(r"[^\s,;|]", text):
         raise BadInput("the file is empty")
-    sample = text[: max(_SAMPLE_CHARACTERS, text.find("\n", _SAMPLE_CHARACTERS) + 1)]
-    separator = _sniff_separator(sample)
-    width, title_lines = _shape(sample, separator)
-    names, ragged, blank = [str(at) for at in range(width)], [], []
-
-    def judge(row: Any) -> str:
-        if not row.text.replace(separator, "").strip():
-            blank.append(row.number - 1 - title_lines)
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    quote = '"' if _uses_quotes(text, separator, width) else False
-    try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow_csv.ReadOptions(
-                column_names=names, skip_rows=title_lines, use_threads=False, block_size=2**24
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                quote_char=quote,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=judge,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        ).to_pandas()
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise BadInput(
-            f"the file is ragged: row {ragged[0].number} has {ragged[0].actual_columns} cells "
-            f"where most have {width}: {ragged[0].text[:60]!r}"
-        ) from None
-    if quote and '"' in text:
-        _refuse_swallowed_rows(cells, separator, text.rstrip().endswith('"'))
-    return cells.set_axis(pd.RangeIndex(len(cells) + len(blank)).difference(blank)), separator
+    separator = reading.sep or _find_separator(_sample(text), expected)
+    # Arrow takes every space for a separator, and no quote after a space for a quote.
+    padding = (
+        r"^ +| +(?=[ \r\n]|\Z)" if separator == " " else rf'(?<={re.escape(separator)}) +(?=")'
+    )
+    unpad = re.compile(f"{_QUOTED}|{padding}", re.MULTILINE)
+    if separator == " " or unpad.sub(r"\1", _sample(text)) != _sample(text):
+        text = unpad.sub(r"\1", text)
+    quoted = _uses_quotes(text, separator)
+    widths = Counter(row.actual_columns for row in _parse(_sample(text), separator, 1, quoted)[1])
+    width = max(widths, key=lambda count: (widths[count], count), default=1)
+    check_size(1, width)
+    frame, misfits = _parse(text, separator, width, quoted)
+    if quoted and '"' in text:
+        _refuse_swallowed_rows(frame, separator, text.rstrip().endswith('"'))
+    return _place_misfits(Grid(frame, separator), misfits, quoted, reading.skip_rows)
 
 
-def _sniff_separator(sample: str) -> str:
-    """Quoted cells are blanked first, since one stray quote would derail the sniffer."""
-    lines = [line for line in re.sub('"[^"]*"', "x", sample).splitlines() if line.strip()]
-    with TemporaryDirectory() as folder, duckdb.connect() as database:
-        path = Path(folder, "sample.csv")
-        path.write_text("\n".join(lines[:SAMPLE_ROWS]) + "\n", encoding="utf-8")
-        query = """select Delimiter from sniff_csv(?, header=false, all_varchar=true, quote='',
-                   escape='', comment='', ignore_errors=true)"""
-        return str(database.execute(query, [str(path)]).fetchall()[0][0])
+def _without_skipped_lines(text: str, reading: Reading) -> str:
+    text = "".join(text.split("\n", reading.skip_rows)[reading.skip_rows :])
+    for _ in range(reading.skip_footer):
+        text = text.rstrip().rpartition("\n")[0]
+    return text
 
 
-def _shape(sample: str, separator: str) -> tuple[int, int]:
-    """How many cells most rows have, and how many short lines of title stand above the first."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
-    rows = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
-    widths = Counter(len(row) for row, _ in rows if "".join(row).strip())
-    width = max(widths, key=lambda one: (widths[one], one), default=1)
-    first = next((at for at, (row, _) in enumerate(rows) if len(row) == width), 0)
-    titled = all(sum(map(bool, row)) <= max(1, width - 2) for row, _ in rows[:first])
-    return width, rows[first - 1][1] if titled and 0 < first <= TITLE_ROWS else 0
+def _sample(text: str) -> str:
+    """Some whole lines from the top, without comments. Of very long lines, a few."""
+    lines: list[str] = []
+    size = 0
+    for found in re.finditer(r"^(?!# )[^\n]*\S[^\n]*", text, re.MULTILINE):
+        lines.append(found[0])
+        size += len(found[0])
+        if len(lines) >= (_SAMPLE_LINES if size < _SAMPLE_CHARACTERS else 5):
+            break
+    return "\n".join(lines) + "\n"
 
 
-def _uses_quotes(text: str, separator: str, width: int) -> bool:
+def _find_separator(sample: str, expected: Collection[str]) -> str:
+    from clevercsv import Detector  # slow to import
+
+    lines = sample.splitlines()
+    if len(expected) > 1 and name_key(lines[0]) in set(map(name_key, expected)):
+        # One column, whatever its cells hold.
+        return "\x1f"
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"), method="consistency")
+    if dialect and dialect.delimiter:
+        return str(dialect.delimiter)
+    # Spaces part words too, so they count only where the lines agree on the number of cells.
+    widths = Counter(len(re.sub(_QUOTED, "x", line).split()) for line in lines)
+    width, count = widths.most_common(1)[0]
+    return " " if width > 1 and count >= min(0.9 * len(lines), max(len(lines) - 2, 2)) else ","
+
+
+def _parse(
+    text: str, separator: str, width: int, quoted: bool
+) -> tuple[pd.DataFrame, list[csv.InvalidRow]]:
+    """The rows of this width under their line numbers, and the other rows."""
+    misfits, names = [], positions(width)
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "skip"
+
+    table = csv.read_csv(
+        pa.BufferReader(text.encode()),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        csv.ParseOptions(
+            delimiter=separator,
+            quote_char=quoted and '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    frame = pa.table(list(map(compute.utf8_trim_whitespace, table.columns)), names).to_pandas()
+    lines = np.delete(np.arange(len(frame) + len(misfits)), [row.number - 1 for row in misfits])
+    return frame.set_axis(lines), misfits
+
+
+def _place_misfits(grid: Grid, misfits: list[csv.InvalidRow], quoted: bool, skipped: int) -> Grid:
+    """A row of another width may have a trailing separator, or be a comment, title or footer."""
+    frame, separator, width = grid.cells, grid.separator, grid.cells.shape[1]
+    comments = [row.number - 1 for row in misfits if row.text.startswith("#")]
+    misfits = [row for row in misfits if row.text.strip(f"{separator} \t")[:1] not in ("", "#")]
+    ends_empty = (frame.iloc[:, -1] == "").all()
+    mended = {
+        row.number - 1: row.text[:-1] if row.actual_columns > width else row.text + separator
+        for row in misfits
+        if row.actual_columns == (width + 1 if row.text.endswith(separator) else width - ends_empty)
+    }
+    if mended:
+        more = _parse("\n".join(mended.values()), separator, width, quoted)[0]
+        frame = pd.concat([frame, more.set_axis(list(mended))]).sort_index()
+    others = [row for row in misfits if row.number - 1 not in mended]
+    filled = frame.index[(frame != "").any(axis=1)] if others else frame.index
+    for row in others:
+        texts = _parse(row.text, separator, row.actual_columns, quoted)[0].iloc[0]
+        is_data = len(texts) > 1 and looks_like_value(texts).any()
+        if row.number <= filled.min() and len(texts) == width - 1 > 1 and not is_data:
+            grid.short_line = texts.tolist()
+        elif row.number > filled.max() and (len(texts) < width or not is_data):
+            grid.notes.append(f"Left out the footer {row.text[:60]!r}.")
+        elif row.number > filled.min() or (is_data and looks_like_value(texts).mean() > 0.5):
+            raise BadInput(
+                f"the file is ragged: row {row.number + skipped} has {len(texts)} cells where most "
+                f"have {width}: {row.text[:60]!r}. Mend it, or see --sep, --skip-rows and --skip-footer"
+            )
+    grid.cells = frame.set_axis(frame.index - np.searchsorted(comments, frame.index))
+    return grid
+
+
+def _uses_quotes(text: str, separator: str) -> bool:
     """Tab-separated files often have one row a line, and quotation marks that are only text."""
     if separator != "\t" or '"' not in text:
         return True
     lines = [line for line in text.split("\n") if line.strip()]
-    return any(line.count("\t") != width - 1 for line in lines) or not any(
-        line.count('"') % 2 for line in lines
-    )
+    is_even = len({line.count("\t") for line in lines}) == 1
+    return not (is_even and any(line.count('"') % 2 for line in lines))
 
 
 def _refuse_swallowed_rows(cells: pd.DataFrame, separator: str, ends_in_quote: bool) -> None:

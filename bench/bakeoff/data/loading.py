@@ -1,5 +1,6 @@
 """Loads a study's data: reads it, types it, and checks that it can be learned from."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,19 @@ from scipy import sparse
 
 from bakeoff.arrays import Array
 from bakeoff.data import cells
+from bakeoff.data.beside import role_columns, target_frames
 from bakeoff.data.builtin import Source, load_builtin
+from bakeoff.data.categories import Case, infer_case, spelling_key
 from bakeoff.data.cells import Style
-from bakeoff.data.columns import infer_column, type_columns
+from bakeoff.data.columns import Column, excel_date_notes, kind_of, type_columns
 from bakeoff.data.dataset import Dataset, Labelled
+from bakeoff.data.dates import read_dates
 from bakeoff.data.features import Features, matrix_features
-from bakeoff.data.files import MAX_ROWS, read_table
+from bakeoff.data.files import read_table
 from bakeoff.data.schema import Schema
-from bakeoff.data.table import Table, style_of
+from bakeoff.data.stray_rows import without_stray_rows
+from bakeoff.data.style import style_of
+from bakeoff.data.table import MAX_ROWS, Table
 from bakeoff.data.targets import (
     Target,
     doubtful_classes,
@@ -28,7 +34,7 @@ from bakeoff.data.targets import (
 )
 from bakeoff.data.units import check_given_test, with_units
 from bakeoff.errors import BadInput
-from bakeoff.study import DataSpec, Study
+from bakeoff.study import ROLES, DataSpec, Study
 
 MIN_ROWS = 10
 MAX_OUTPUT_CELLS = 250_000_000
@@ -58,17 +64,107 @@ def load_dataset(study: Study, source: Source | None = None, task: str | None = 
     return with_units(dataset, study.split)
 
 
-def _targets_frame(y: Any, count: int) -> pd.DataFrame:
-    frame = pd.DataFrame(y.toarray() if sparse.issparse(y) else y).reset_index(drop=True)
-    if len(frame) != count:
-        raise BadInput(f"X has {count} rows but y has {len(frame)}")
-    unnamed = {
-        at: "target" if frame.shape[1] == 1 else f"target_{at}" for at in range(frame.shape[1])
+def _from_matrix(source: Source, spec: DataSpec) -> Dataset:
+    if source.y is None or spec.roles or spec.drop:
+        raise BadInput(
+            "a sparse matrix needs y, and has no columns to name: give group, time and weight as arrays"
+        )
+    width, notes = source.train.shape[1], list(source.notes)
+    if source.train.shape[0] > MAX_ROWS:
+        raise BadInput(f"the data is past the limit of {MAX_ROWS:,} rows")
+    if any(not sparse.issparse(X) or X.shape[1] != width for X, _ in source.parts):
+        raise BadInput(f"the test rows must be a sparse matrix of {width} columns too")
+    frames = target_frames([(y, X, X.shape[0]) for X, y in source.parts], spec.task)
+    frames = [_rows_with_target(frame, list(frame.columns), notes) for frame in frames]
+    features = [
+        matrix_features(X).take(frame.index.to_numpy())
+        for (X, _), frame in zip(source.parts, frames, strict=True)
+    ]
+    roles = role_columns([(X, X.shape[0]) for X, _ in source.parts], source.roles, {})
+    values = features[0].counts[0].data
+    dataset = _assemble(
+        Schema((), matrix_width=width), features, frames, roles, [Style(".")] * 2, spec
+    )
+    return replace(
+        dataset,
+        is_text=bool((values >= 0).all() and (values == values.round()).all()),
+        column_names=source.column_names,
+        notes=notes + dataset.notes,
+    )
+
+
+def _from_table(source: Source, spec: DataSpec) -> Dataset:
+    wanted = spec.target or source.target
+    tables = [read_table(source.train, spec, list(map(str, wanted)))]
+    if source.test is not None:
+        tables.append(read_table(source.test, spec, list(tables[0].frame.columns)))
+    sizes = [
+        (X, len(X) if isinstance(X, pd.DataFrame) else len(table.frame))
+        for (X, _), table in zip(source.parts, tables, strict=True)
+    ]
+    names = _join_targets(tables, source, spec) if source.y is not None else []
+    table, styles = tables[0], [style_of(tables[0], spec)]
+    names = names or list(dict.fromkeys(table.find(column, "target") for column in wanted))
+    if not names:
+        raise BadInput(
+            f"name the column to predict with --target: {', '.join(table.frame.columns[:30])}"
+        )
+    roles = role_columns(sizes, source.roles, spec.roles)
+    special = {
+        role: table.find(column, f"{role} column")
+        for role, column in spec.roles.items()
+        if role not in roles
     }
-    return frame.rename(columns=unnamed).rename(columns=str)
+    unused = {table.find(column, "column to drop"): "dropped" for column in spec.drop}
+    unused |= {name: role for role, name in special.items() if role != "time"}
+    unused |= dict.fromkeys(names, "target")
+    kinds, cases = (
+        {
+            table.find(column, f"column in data.{key}"): word
+            for column, word in getattr(spec, key).items()
+        }
+        for key in ("types", "case")
+    )
+
+    table = without_stray_rows(table, styles[0])
+    notes = [*source.notes, *table.notes]
+    frames = [_rows_with_target(table.frame, names, notes)]
+    columns, values = type_columns(frames[0], styles[0], unused, kinds, cases, spec.raw)
+    notes += excel_date_notes(values, (column for column in columns if column.name not in kinds))
+    schema = Schema(columns, styles[0], table.has_header)
+    features = [schema.features(frames[0], styles[0], values)]
+    for test in map(schema.align, tables[1:]):
+        if lacking := [name for name in (*names, *special.values()) if name not in test.frame]:
+            raise BadInput(f"the test rows lack the column {lacking[0]!r}")
+        styles.append(style_of(test, spec, styles[0]))
+        test = without_stray_rows(test, styles[1])
+        notes += [f"In the test rows: {note}" for note in test.notes]
+        frames.append(_rows_with_target(test.frame, names, notes))
+        features.append(schema.features(frames[1], styles[1]))
+
+    roles |= {role: [frame[name] for frame in frames] for role, name in special.items()}
+    targets = [frame[names] for frame in frames]
+    case = cases.get(names[0])
+    dataset = _assemble(
+        schema, features, targets, roles, styles, spec, case, kinds.get(special.get("time", ""))
+    )
+    return replace(dataset, is_text=bool(features[0].counts), notes=notes + dataset.notes)
 
 
-def _labelled_rows(frame: pd.DataFrame, names: list[str], notes: list[str]) -> pd.DataFrame:
+def _join_targets(tables: list[Table], source: Source, spec: DataSpec) -> list[str]:
+    """Makes a separate y the last columns of its table, and gives their names."""
+    given = [(y, X, len(table.frame)) for (X, y), table in zip(source.parts, tables, strict=True)]
+    frames = target_frames([part for part in given if part[0] is not None], spec.task)
+    for table, targets in zip(tables, frames, strict=False):
+        if shared := [name for name in targets.columns if name in table.frame.columns]:
+            raise BadInput(
+                f"X holds the target {shared[0]!r} too; drop it, or name it with target="
+            )
+        table.frame = pd.concat([table.frame, targets.set_axis(table.frame.index)], axis=1)
+    return list(frames[0].columns)
+
+
+def _rows_with_target(frame: pd.DataFrame, names: list[str], notes: list[str]) -> pd.DataFrame:
     present = has_target(frame[names])
     if not present.any():
         raise BadInput(f"no row has a value in the target {names[0]!r}")
@@ -78,144 +174,71 @@ def _labelled_rows(frame: pd.DataFrame, names: list[str], notes: list[str]) -> p
     return frame[present]
 
 
-def _read_targets(
-    frames: list[pd.DataFrame], styles: list[Style], spec: DataSpec
-) -> tuple[Target, Array]:
-    target = infer_target(frames[0], spec.task, spec.positive, styles[0])
-    if len(frames) > 1:
-        target = with_test_classes(target, frames[1])
-    return target, np.concatenate(
-        [encode_target(target, *pair) for pair in zip(frames, styles, strict=True)]
+def _assemble(
+    schema: Schema,
+    features: list[Features],
+    targets: list[pd.DataFrame],
+    roles: Mapping[str, list[pd.Series]],
+    styles: list[Style],
+    spec: DataSpec,
+    target_case: Case | None = None,
+    time_kind: str | None = None,
+) -> Dataset:
+    """Each list has an entry for the training rows, and one for any test rows."""
+    target: Target = infer_target(targets[0], spec.task, spec.positive, styles[0], target_case)
+    for test in targets[1:]:
+        target = with_test_classes(target, test)
+    y = np.concatenate(
+        [encode_target(target, frame, styles[at]) for at, frame in enumerate(targets)]
     )
-
-
-def _from_matrix(source: Source, spec: DataSpec) -> Dataset:
-    if (
-        source.y is None
-        or any(one is not None for one in (spec.group, spec.time, spec.weight))
-        or spec.drop
-    ):
-        raise BadInput(
-            "a sparse matrix needs y, and has no columns to name as group, time, weight or drop"
+    read: dict[str, Any] = dict.fromkeys(ROLES)
+    for role, columns in roles.items():
+        kind = "number" if role == "weight" else time_kind or kind_of(columns[0])
+        read[role] = np.concatenate(
+            [
+                _read_role(role, kind, column.loc[targets[at].index], styles[at])
+                for at, column in enumerate(columns)
+            ]
         )
-    parts = [(source.train, source.y)] + [(source.test, source.test_y)] * (source.test is not None)
-    width = source.train.shape[1]
-    if source.train.shape[0] > MAX_ROWS:
-        raise BadInput(f"the data is past the limit of {MAX_ROWS:,} rows")
-    if any(not sparse.issparse(x) or x.shape[1] != width for x, _ in parts):
-        raise BadInput(f"the test rows must be a sparse matrix of {width} columns too")
-    notes = list(source.notes)
-    frames = [_targets_frame(y, x.shape[0]) for x, y in parts]
-    frames = [_labelled_rows(frame, list(frame.columns), notes) for frame in frames]
-    target, y = _read_targets(frames, [Style(".")] * len(frames), spec)
-    features = Features.stack(
-        [
-            matrix_features(x).take(frame.index.to_numpy())
-            for (x, _), frame in zip(parts, frames, strict=True)
-        ]
-    )
-    values = features.counts[0].data
-    return Dataset(
-        Schema((), matrix_width=width), target, Labelled(features, y),
-        np.concatenate([frame.index for frame in frames]), sum(map(len, frames[1:])),
-        is_text=bool((values >= 0).all() and (values == values.round()).all()),
-        column_names=source.column_names, notes=notes,
-    )  # fmt: skip
-
-
-def _open_table(data: Any, y: Any, spec: DataSpec, expected: list[str]) -> tuple[Table, list[str]]:
-    """A table, with any separate targets as its last columns, and the names of those."""
-    table = read_table(data, spec, expected)
-    if y is None:
-        return table, []
-    targets = _targets_frame(y, len(table.frame))
-    if shared := [name for name in targets.columns if name in table.frame.columns]:
-        raise BadInput(f"X holds the target {shared[0]!r} too; drop it, or name it with target=")
-    return replace(table, frame=pd.concat([table.frame, targets], axis=1)), list(targets.columns)
-
-
-def _from_table(source: Source, spec: DataSpec) -> Dataset:
-    wanted = spec.target or source.target
-    table, names = _open_table(source.train, source.y, spec, list(map(str, wanted)))
-    names = names or list(dict.fromkeys(table.find(one, "target") for one in wanted))
-    if not names:
-        raise BadInput(
-            f"name the column to predict with --target: {', '.join(table.frame.columns[:30])}"
-        )
-    special = {
-        role: table.find(column, f"{role} column")
-        for role, column in (("group", spec.group), ("time", spec.time), ("weight", spec.weight))
-        if column is not None
-    }
-    roles = {table.find(column, "column to drop"): "dropped" for column in spec.drop}
-    roles |= {name: role for role, name in special.items() if role != "time"} | dict.fromkeys(
-        names, "target"
-    )
-    notes = [*source.notes, *table.notes]
-    frames, styles = [_labelled_rows(table.frame, names, notes)], [style_of(table, spec)]
-    kinds = {
-        table.find(column, "column in data.types"): kind for column, kind in spec.types.items()
-    }
-    schema = Schema(
-        type_columns(frames[0], styles[0], roles, kinds, spec.raw), styles[0], table.has_header
-    )
-    if source.test is not None:
-        test = schema.align(
-            _open_table(source.test, source.test_y, spec, list(table.frame.columns))[0]
-        )
-        if lacking := [
-            name for name in (*names, *special.values()) if name not in test.frame.columns
-        ]:
-            raise BadInput(f"the test rows lack the column {lacking[0]!r}")
-        frames.append(_labelled_rows(test.frame, names, notes))
-        styles.append(style_of(test, spec, styles[0]))
-    target, y = _read_targets([frame[names] for frame in frames], styles, spec)
-    notes += doubtful_classes(target)
-    parts = list(zip(frames, styles, strict=True))
-    features = [schema.features(*part, new=index > 0) for index, part in enumerate(parts)]
-    extra = {
-        role: np.concatenate([_read_special(role, frame[name], style) for frame, style in parts])
-        for role, name in special.items()
-    }
     stacked = features[0] if len(features) == 1 else Features.stack(features)
     return Dataset(
         schema,
         target,
-        Labelled(stacked, y, weight=extra.get("weight"), times=extra.get("time")),
-        numbering=np.concatenate([frame.index for frame in frames]),
-        given_test=sum(map(len, frames[1:])),
-        groups=_one_spelling(extra["group"]) if "group" in extra else None,
-        is_text=bool(stacked.counts),
-        notes=notes,
+        Labelled(stacked, y, weight=read["weight"], times=read["time"]),
+        numbering=np.concatenate([frame.index for frame in targets]),
+        given_test=sum(map(len, targets[1:])),
+        groups=None if read["group"] is None else _one_spelling(read["group"]),
+        notes=doubtful_classes(target),
     )
 
 
 def _one_spelling(groups: Array) -> Array:
     """Each group as it was first written, in the training and test rows alike."""
     codes, spellings = pd.factorize(groups)
+    case = infer_case(pd.Series(np.bincount(codes), spellings))
     first: dict[str, str] = {}
-    usual = [first.setdefault(cells.spelling_key(text), text) for text in spellings]
+    usual = [first.setdefault(spelling_key(text, case), text) for text in spellings]
     return np.asarray(np.array(usual, object)[codes])
 
 
-def _read_special(role: str, column: pd.Series, style: Style) -> Array:
+def _read_role(role: str, kind: str, column: pd.Series, style: Style) -> Array:
     """A group, time or weight column, which must be complete."""
     if role == "group":
         values = cells.as_text(column).to_numpy(object)
         bad = values == ""
     else:
-        dated = role == "time" and infer_column(column, style, None, keep_all=True).kind == "date"
-        values, _ = (cells.read_dates if dated else cells.read_numbers)(column, style)
+        if kind == "date":
+            # Rows are ordered by the moment, whatever each one's clock said.
+            values, _ = read_dates(column, style, utc=True)
+        else:
+            values, _ = Column(str(column.name), kind).read(column, style)
         bad = np.isnan(values) | ((values < 0) & (role == "weight"))
     if bad.any():
         row = column.index[bad.argmax()]
-        need = {
-            "group": "a value",
-            "time": "a date or a number",
-            "weight": "a number of 0 or more",
-        }[role]
+        need = {"group": "a value", "time": "a date or a number", "weight": "a number of 0 or more"}
         raise BadInput(
-            f"the {role} column {column.name!r} needs {need} in data row {row}; got {column[row]!r}"
+            f"the {role} column {column.name!r} needs {need[role]} in data row {row}; "
+            f"got {column[row]!r}"
         )
     if role == "weight" and not values.any():
         raise BadInput(f"the weight column {column.name!r} is all zero")

@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,13 +12,16 @@ from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.data import cells
+from bakeoff.data.categories import category_keys
 from bakeoff.data.cells import Style
-from bakeoff.data.columns import USED_KINDS, Column
+from bakeoff.data.columns import USED_KINDS, Column, typical_size
 from bakeoff.data.features import Features, Slot
-from bakeoff.data.table import Table, name_key
+from bakeoff.data.numbers import has_percent_signs
+from bakeoff.data.table import Table, name_key, positions
 from bakeoff.errors import BadInput
 
 _DATE_PARTS = 5
+_OTHER_UNIT = 20
 _WORD_BUCKETS = 2**20
 _TOKEN = rf"{cells.UNSPACED}|[^\W{cells.UNSPACED[1:]}+|[^\w\s]"
 
@@ -48,8 +52,13 @@ class Schema:
     def align(self, table: Table) -> Table:
         """A new table under the training data's names, matched by name or, with none, by position."""
         frame = table.frame
-        named = self.has_header or all(one.name in frame.columns for one in self.inputs)
-        if table.has_header and named:
+        names = list(frame.columns)
+        covered = all(column.name in names for column in self.inputs)
+        # A frame's 0, 1, 2... are names only to a model that learned from a frame with such names.
+        counted = names == positions(len(names))
+        if table.has_header and (
+            self.has_header and covered if counted else self.has_header or covered
+        ):
             known = {name_key(column.name): column.name for column in self.columns}
             absent = {key: name for key, name in known.items() if name not in frame.columns}
             frame = frame.rename(columns=lambda name: absent.pop(name_key(name), name))
@@ -73,27 +82,35 @@ class Schema:
             )
         return replace(table, frame=frame)
 
-    def features(self, frame: pd.DataFrame, style: Style, new: bool = False) -> Features:
-        """With `new`, cells that do not fit their column are reported, since nobody has seen them."""
+    def features(
+        self, frame: pd.DataFrame, style: Style, known: Mapping[str, Array] | None = None
+    ) -> Features:
+        """`known` holds the training rows' numbers. Other rows are new, and are checked as they are read."""
         numbers: list[Array] = []
         categories, counts = [], []
         for column in self.inputs:
             series = frame[column.name]
             if column.kind == "category":
-                categories.append(_hash_categories(series))
+                categories.append(_hash_categories(*category_keys(series, column.case, style)))
             elif column.kind == "text":
-                counts.append(_count_words(series))
+                counts.append(_count_words(series, style))
             else:
-                read = cells.read_dates if column.kind == "date" else cells.read_numbers
-                values, unread = read(series, style)
-                if new and len(unread):
-                    _report_unread(column, unread, values)
+                values = known[column.name] if known else _read_new(column, series, style)
                 numbers += _date_parts(values) if column.kind == "date" else [values]
         return Features(
             np.array(numbers, np.float64).reshape(len(numbers), len(frame)).T,
             np.array(categories, np.uint64).reshape(len(categories), len(frame)).T,
             tuple(counts),
         )
+
+
+def _read_new(column: Column, series: pd.Series, style: Style) -> Array:
+    values, unread = column.read(series, style)
+    if column.kind == "number":
+        _check_percent(column, series, values)
+    if len(unread):
+        _report_unread(column, unread, values)
+    return values
 
 
 def _report_unread(column: Column, unread: pd.Series, values: Array) -> None:
@@ -106,15 +123,27 @@ def _report_unread(column: Column, unread: pd.Series, values: Array) -> None:
     warnings.warn(f"{found}; {len(unread)} such cells count as missing", stacklevel=2)
 
 
-def _hash_categories(column: pd.Series) -> Array:
-    codes, keys = cells.category_keys(column)
+def _check_percent(column: Column, series: pd.Series, values: Array) -> None:
+    """10% is 0.1. A file that has gained or lost its percent signs may mean 10 by it."""
+    size = typical_size(values)
+    if column.typical and size and has_percent_signs(series) != column.percent:
+        ratio = size / column.typical if column.percent else column.typical / size
+        if ratio > _OTHER_UNIT:
+            now, then = ("no", "them") if column.percent else ("", "none")
+            raise BadInput(
+                f"column {column.name!r} has {now + ' ' * bool(now)}percent signs, but had {then} in training, "
+                f"where a typical value was {column.typical:g}. 10% is read as 0.1: write the column as it was"
+            )
+
+
+def _hash_categories(codes: Array, keys: list[str]) -> Array:
     digests = (
         hashlib.blake2b(key.encode(), digest_size=8).digest() if key else bytes(8) for key in keys
     )
     return np.frombuffer(b"".join(digests), "<u8")[codes]
 
 
-def _count_words(column: pd.Series) -> Matrix:
+def _count_words(column: pd.Series, style: Style) -> Matrix:
     """Counts of words, signs and pairs of them. Each fold then picks its own vocabulary."""
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
@@ -122,7 +151,7 @@ def _count_words(column: pd.Series) -> Matrix:
         n_features=_WORD_BUCKETS, token_pattern=_TOKEN, ngram_range=(1, 2), alternate_sign=False,
         norm=None, dtype=np.float32,
     )  # fmt: skip
-    text = cells.as_text(column)
+    text = cells.as_text(column) if style.format_1 else cells.as_text(column).str.normalize("NFC")
     return sparse.csr_array(counter.transform(text.mask(cells.is_missing(text), "").tolist()))
 
 

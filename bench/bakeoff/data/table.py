@@ -1,13 +1,15 @@
-"""A table before it is typed, and how it writes its numbers and dates."""
+"""A table before it is typed."""
 
-from dataclasses import dataclass, field, replace
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from bakeoff.data import cells
-from bakeoff.data.cells import Style
 from bakeoff.errors import BadInput, unknown
-from bakeoff.study import Reading
+
+MAX_ROWS, MAX_COLUMNS = 10_000_000, 20_000
 
 
 @dataclass
@@ -36,22 +38,29 @@ class Table:
 
 
 def name_key(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
-def style_of(table: Table, reading: Reading, training: Style | None = None) -> Style:
-    """What a new file leaves open is as in training, unless its separator suggests otherwise."""
-    training = training or Style()
-    if (training.decimal, table.separator) in ((",", ","), (".", ";")):
-        training = replace(training, decimal=None)
-    columns = [column for _, column in table.frame.items()]
-    style = cells.file_style(columns, Style(reading.decimal, reading.day_first), training)
-    # Where cells are not parted by semicolons, a lone 1.234 has a decimal point; 1,234 stays open.
-    if style.decimal is None and table.separator != ";":
-        commas = (
-            cells.sample_of(one).str.fullmatch(r"\W*\d+,\d{3}\W*")
-            for one in columns
-            if cells.is_textual(one)
+def positions(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(at) for at in range(count)]
+
+
+def unique_names(cells: Iterable[object]) -> list[str]:
+    names = [" ".join(str(cell).split()) or f"unnamed_{at}" for at, cell in enumerate(cells)]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise BadInput(
+            f"two columns are named {repeated[0]!r}; rename one, or give --skip-rows if the header "
+            "is further down"
         )
-        return style if any(found.any() for found in commas) else replace(style, decimal=".")
-    return style
+    return names
+
+
+def check_size(rows: int, columns: int) -> None:
+    if not rows or not columns:
+        raise BadInput("the data is empty: it has no rows")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise BadInput(
+            f"the data is past the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+        )

@@ -1,6 +1,7 @@
 """The target: which task it poses, and its values as numbers."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,12 +11,19 @@ from pandas.api import types
 
 from bakeoff.arrays import Array
 from bakeoff.data import cells
+from bakeoff.data.categories import Case, infer_case, spelling_key
 from bakeoff.data.cells import Style
+from bakeoff.data.numbers import (
+    looks_like_duration,
+    looks_like_number,
+    read_durations,
+    read_numbers,
+)
 from bakeoff.errors import BadInput, unknown
 
 Task = Literal["binary", "multiclass", "multilabel", "regression"]
 MAX_CLASSES = 1_000
-_FEW_INTEGERS = 20
+_FEW_INTEGERS, _STRAY_WORDS = 20, 2
 _USUAL_PAIRS = frozenset(
     [("0", "1"), ("-1", "1"), ("-1", "+1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"),
      ("negative", "positive"), ("neg", "pos")]
@@ -32,6 +40,7 @@ class Target:
     """For each target column its labels as typed. Of two, the second is the positive one."""
     rarer_moved_last: tuple[int, ...] = ()
     """The target columns whose two labels are out of order, so that the rarer is the positive."""
+    case: Case = "fold words"
 
     @property
     def outputs(self) -> int:
@@ -57,6 +66,8 @@ def has_target(frame: pd.DataFrame) -> Array:
     """Which rows have a value in every target column."""
     present = np.ones(len(frame), bool)
     for _, column in frame.items():
+        if not cells.is_flat(column):
+            raise BadInput(f"the target {column.name!r} holds lists, structs or bytes")
         if cells.is_textual(column):
             text = cells.as_text(column)
             gaps = (
@@ -78,38 +89,49 @@ def doubtful_classes(target: Target) -> list[str]:
     ]
 
 
+def _is_value(text: pd.Series) -> pd.Series:
+    return looks_like_number(text) | looks_like_duration(text)
+
+
 def _is_numeric(column: pd.Series) -> bool:
     """Whether a column of text holds numbers: at least two different ones, and hardly anything else."""
     text = cells.sample_of(column)
-    numeric = cells.looks_like_number(text)
-    return bool(
-        text[numeric].nunique() >= 2
-        and (numeric.all() or (numeric.mean() > 0.9 and text.nunique() > 30))
+    numeric = _is_value(text)
+    distinct = text[numeric].nunique()
+    return bool(distinct >= 2 and numeric.mean() > (0.5 if distinct > _FEW_INTEGERS else 0.9))
+
+
+def _read_values(column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
+    is_duration = column.dtype.kind == "m" or (
+        cells.is_textual(column) and looks_like_duration(cells.sample_of(column)).mean() > 0.5
     )
+    return read_durations(column) if is_duration else read_numbers(column, style)
 
 
-def infer_target(frame: pd.DataFrame, task: str | None, positive: Any, style: Style) -> Target:
+def infer_target(
+    frame: pd.DataFrame, task: str | None, positive: Any, style: Style, case: Case | None = None
+) -> Target:
     names = tuple(map(str, frame.columns))
     columns = [frame[name] for name in names]
     if task is None:
-        task = (
-            "classification"
-            if all(_holds_classes(one, style, len(names) > 1) for one in columns)
-            else "regression"
-        )
+        classes_only = all(_holds_classes(column, style, len(names) > 1) for column in columns)
+        task = "classification" if classes_only else "regression"
     if task == "regression":
         return Target("regression", names)
-    counts = [_class_counts(column, positive) for column in columns]
+    case = case or infer_case(cells.as_text(columns[0]).value_counts())
+    counts = [_class_counts(column, positive, case) for column in columns]
     moved = tuple(at for at, sizes in enumerate(counts) if positive is None and _first_wins(sizes))
     classes = tuple(tuple(sizes)[:: -1 if at in moved else 1] for at, sizes in enumerate(counts))
     if len(names) == 1:
-        return Target("binary" if len(classes[0]) == 2 else "multiclass", names, classes, moved)
+        return Target(
+            "binary" if len(classes[0]) == 2 else "multiclass", names, classes, moved, case
+        )
     for name, labels in zip(names, classes, strict=True):
         if len(labels) > 2:
             raise BadInput(
                 f"several class targets must have two values each, but {name!r} has {len(labels)}"
             )
-    return Target("multilabel", names, classes, moved)
+    return Target("multilabel", names, classes, moved, case)
 
 
 def _first_wins(sizes: dict[Any, int]) -> bool:
@@ -117,7 +139,7 @@ def _first_wins(sizes: dict[Any, int]) -> bool:
     if len(sizes) != 2:
         return False
     (first, first_rows), (second, second_rows) = sizes.items()
-    pair = _key(first).lower(), _key(second).lower()
+    pair = _key(first), _key(second)
     return pair not in _USUAL_PAIRS and (pair[::-1] in _USUAL_PAIRS or first_rows < second_rows)
 
 
@@ -128,23 +150,29 @@ def _holds_classes(column: pd.Series, style: Style, several: bool) -> bool:
         not _is_numeric(column) or cells.sample_of(column).str.fullmatch(r"0\d+").any()
     ):
         return True
-    values = np.unique(cells.read_numbers(column, style)[0])
-    few = len(values) <= min(_FEW_INTEGERS, len(column) / 3) and np.array_equal(
-        values, values.round()
-    )
-    return len(values) <= 2 or (few and not several)
+    values, words = _read_values(column, style)
+    values = np.unique(values[~np.isnan(values)])
+    whole = np.array_equal(values, values.round())
+    few = whole and len(values) <= min(_FEW_INTEGERS, len(column) / 3)
+    are_classes = len(values) <= 2 or (few and not several)
+    if len(words) and (not are_classes or len(words) <= _STRAY_WORDS * words.nunique()):
+        raise BadInput(
+            f"the target {column.name!r} holds numbers, but data row {words.index[0]} holds "
+            f"{words.iloc[0][:30]!r}. Leave such cells empty, or give --task classification if it is a class"
+        )
+    return are_classes
 
 
-def _class_counts(column: pd.Series, positive: Any) -> dict[Any, int]:
+def _class_counts(column: pd.Series, positive: Any, case: Case) -> dict[Any, int]:
     """Each class in its commonest spelling, numbers in their order and words in the alphabet's."""
     counts = (cells.as_text(column) if _is_words(column) else column).value_counts(sort=False)
     spellings: dict[str, Any] = {}
     sizes: Counter[str] = Counter()
     for label, rows in Counter(dict(zip(counts.index.tolist(), counts, strict=True))).most_common():
         if rows:
-            sizes[_key(label)] += rows
+            sizes[_key(label, case)] += rows
             spellings.setdefault(
-                _key(label), label if isinstance(label, str | int | float) else str(label)
+                _key(label, case), label if isinstance(label, str | int | float) else str(label)
             )
     name = column.name
     if len(spellings) < 2:
@@ -161,29 +189,43 @@ def _class_counts(column: pd.Series, positive: Any) -> dict[Any, int]:
         spellings, key=(lambda key: (float(key), key)) if as_numbers.notna().all() else None
     )
     if positive is not None:
-        if _key(positive) not in order:
+        if _key(positive, case) not in order:
             raise unknown("positive class", positive, map(str, spellings.values()))
-        order.sort(key=lambda key: key == _key(positive))
-    return {spellings[key]: sizes[key] for key in order}
+        order.sort(key=lambda key: key == _key(positive, case))
+    labels = _as_python_values([spellings[key] for key in order])
+    return {label: sizes[key] for label, key in zip(labels, order, strict=True)}
+
+
+def _as_python_values(labels: list[Any]) -> list[Any]:
+    """Labels that a file wrote just as Python would come back as numbers or booleans. `007` stays text."""
+    if set(labels) == {"False", "True"}:
+        return [label == "True" for label in labels]
+    with suppress(ValueError):
+        numbers = [(float if "." in str(label) else int)(str(label)) for label in labels]
+        if list(map(str, numbers)) == list(map(str, labels)):
+            return numbers
+    return labels
 
 
 def _is_words(column: pd.Series) -> bool:
     return types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
 
 
-def _key(label: Any) -> str:
-    return cells.spelling_key(str(label))
+def _key(label: Any, case: Case = "fold") -> str:
+    return spelling_key(str(label), case)
 
 
 def with_test_classes(target: Target, frame: pd.DataFrame) -> Target:
     """Adds the classes that only a given test set has. No model can get those rows right."""
     if target.task != "multiclass":
         return target
-    known = set(map(_key, target.classes[0]))
+    known = {_key(label, target.case) for label in target.classes[0]}
     column = frame.iloc[:, 0]
     worded = any(isinstance(label, str) for label in target.classes[0])
+    labels = (cells.as_text(column) if worded else column).unique().tolist()
     new = {
-        _key(one): one for one in (cells.as_text(column) if worded else column).unique().tolist()
+        _key(label, target.case): label
+        for label in (labels if worded else _as_python_values(labels))
     }
     if not known & new.keys():
         raise BadInput(
@@ -199,12 +241,14 @@ def encode_target(target: Target, frame: pd.DataFrame, style: Style) -> Array:
     columns = []
     for index, name in enumerate(target.names):
         if target.task == "regression":
-            values, _ = cells.read_numbers(frame[name], style)
+            values, _ = _read_values(frame[name], style)
         else:
-            numbers = {_key(label): at for at, label in enumerate(target.classes[index])}
+            numbers = {
+                _key(label, target.case): at for at, label in enumerate(target.classes[index])
+            }
             codes, spellings = pd.factorize(cells.as_text(frame[name]))
             values = np.array(
-                [numbers.get(_key(one), np.nan) for one in spellings.tolist()], float
+                [numbers.get(_key(text, target.case), np.nan) for text in spellings.tolist()], float
             )[codes]
         if np.isnan(values).any():
             row = frame.index[np.isnan(values).argmax()]

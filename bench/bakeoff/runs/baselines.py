@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from bakeoff.atomic import write_atomically
-from bakeoff.data.cells import read_numbers
 from bakeoff.data.files import read_table
-from bakeoff.data.table import style_of
+from bakeoff.data.numbers import read_numbers
+from bakeoff.data.style import style_of
 from bakeoff.errors import BadInput
 from bakeoff.judge.gate import BASELINE_COLUMNS, check_scores, make_baseline
 from bakeoff.runs.csv_text import to_csv, unescaped

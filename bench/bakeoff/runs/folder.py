@@ -19,7 +19,7 @@ from bakeoff.runs.ownership import (
     remove_report,
 )
 
-FORMAT = 1
+FORMAT = 2
 STATE, FACTS, DATABASE, LOCK = "state.json", "run.json", "optuna.db", ".lock"
 DETAILS = "details.json"
 ALL_ROWS = ".all-rows"

@@ -19,7 +19,9 @@ from bakeoff.data.columns import Column
 from bakeoff.data.features import Features, matrix_features
 from bakeoff.data.files import read_table
 from bakeoff.data.schema import Schema
-from bakeoff.data.table import Table, style_of
+from bakeoff.data.stray_rows import without_stray_rows
+from bakeoff.data.style import style_of
+from bakeoff.data.table import Table
 from bakeoff.data.targets import Target
 from bakeoff.errors import BadInput, describe, unknown
 from bakeoff.models.exported import ExportedModel
@@ -27,6 +29,7 @@ from bakeoff.runs.csv_text import read_csv
 from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, read_json, read_state
 from bakeoff.runs.labels import prediction_columns
 from bakeoff.runs.leaderboard import leaderboard
+from bakeoff.runs.migration import upgraded_facts
 from bakeoff.runs.ownership import MODEL_FILE
 from bakeoff.study import Reading, validated
 
@@ -51,7 +54,7 @@ class Run:
                 if state
                 else f"{path} is not a run folder"
             )
-        self.facts = facts
+        self.facts = upgraded_facts(facts)
         self.was_rerun = was_rerun
         self._models: dict[str, ExportedModel] = {}
 
@@ -136,7 +139,7 @@ class Run:
         self, rows: Any, model: str | None = None, keep: str | int | Sequence[str | int] = (),
         all_rows: bool = False, **reading: Any,
     ) -> pd.DataFrame:  # fmt: skip
-        """Predictions for raw rows: a file, a frame, an array or a sparse matrix.
+        """Predictions for raw rows: a file, a frame, an array, a sparse matrix, or one row as a dict.
 
         The columns are those in `keep`, then `prediction`, then `proba_<label>` for each class.
         An empty row in a file gets an empty prediction.
@@ -156,10 +159,14 @@ class Run:
         kept = {
             f"input_{name}" if name in columns else name: values for name, values in kept.items()
         }
-        if isinstance(rows, pd.DataFrame | pd.Series):
-            return pd.DataFrame(kept | columns, index=rows.index)
         frame = pd.DataFrame(kept | columns)
-        return frame if table is None else _with_empty_rows(frame, table.frame.index)
+        if table is None:
+            return frame
+        if isinstance(rows, pd.Series) and len(rows) != len(frame):
+            return frame.set_axis([rows.name or 0])
+        if isinstance(rows, pd.DataFrame | pd.Series):
+            return frame.set_axis(rows.index[table.frame.index])
+        return _with_empty_rows(frame, table.frame.index)
 
     def _read(self, rows: Any, reading: Reading) -> tuple[Features, Table | None]:
         schema = self.schema
@@ -177,7 +184,12 @@ class Run:
         table = schema.align(
             read_table(rows.toarray() if sparse.issparse(rows) else rows, reading, names)
         )
-        return schema.features(table.frame, style_of(table, reading, schema.style), new=True), table
+        style = style_of(table, reading, schema.style)
+        if isinstance(rows, str | Path):
+            table = without_stray_rows(table, style)
+        for note in filter(lambda note: note.startswith("Left out"), table.notes):
+            warnings.warn(note, stacklevel=3)
+        return schema.features(table.frame, style), table
 
     def _warn_of_unseen(self, exported: ExportedModel, features: Features, table: Table) -> None:
         """A few new values are normal. A column that is mostly new has probably been respelled."""
