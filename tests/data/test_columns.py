@@ -214,3 +214,39 @@ def test_a_model_of_format_1_reads_cells_as_it_did():
     features = schema.features(row, schema.style)
     assert features.numbers[0, [1, 4, 6]].tolist() == pytest.approx([10, 18, 7])
     assert features.categories[0, 0] != 0
+
+
+@pytest.mark.parametrize(
+    ("values", "seconds"),
+    [
+        (["52:37", "1:03:35"], [3_157, 3_815]),
+        (["1:23.5", "2:00.25"], [83.5, 120.25]),
+        (["17:11", "18:00:05"], [61_860, 64_805]),
+    ],
+)
+def test_race_times_are_minutes_and_seconds(values, seconds):
+    assert read(values)[1][:2, 0].tolist() == seconds
+
+
+def test_a_race_time_means_the_same_alone():
+    run = compare(table(["52:37", "1:03:35"]), target="y")
+    assert run.predict({"x": "52:37", "z": 1.0})["prediction"].tolist() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["Marketing 2020", "Junior 2021"], "category"),
+        (["Batch 2020-01-05", "Trial 2020-01-05"], "category"),
+        (["1.0.10", "2.1.13"], "category"),
+        (["Mar 14, 19", "Sept 2, 21"], "date"),
+        (["Wednesday, March 13, 2019", "Thu 14 March 2019"], "date"),
+    ],
+)
+def test_only_dates_are_dates(values, kind):
+    assert read(values)[0].kind == kind
+
+
+def test_years_in_a_row_are_no_id():
+    frame = table(range(1960, 2020)).assign(year=lambda rows: rows["x"])
+    assert [column.name for column in load(frame, target="y").schema.inputs] == ["z", "year"]

@@ -104,3 +104,10 @@ def test_a_filler_text_reaches_the_test_rows_and_the_other_texts_are_learned(sha
     assert filler[run.predictions["row"]].mean() == pytest.approx(share, abs=0.08)
     assert run.summary["score"][0] == pytest.approx(1 - share / 2, abs=0.08)
     assert run.schema.inputs[1].kind == "text"
+
+
+def test_a_repeated_table_is_copies_even_if_its_values_are_few():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers([60, 2, 3, 2], size=(400, 4)), columns=list("abcy"))
+    units = load(pd.concat([rows] * 3).sample(frac=1, random_state=0), target="y").rows.units
+    assert set(np.unique(units, return_counts=True)[1]) == {3}

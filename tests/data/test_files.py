@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from bakeoff import BadInput
+from bakeoff.data.files import read_table
+from bakeoff.study import Reading
 from helpers import churn_table, load
 
 TABLE = churn_table(60)
@@ -81,7 +83,9 @@ VARIANTS = {
     "month names": dated("%b %d, %Y"),
     "timestamps": dated("%Y-%m-%dT00:00:00Z"),
     "currency": charged("${:,.2f}".format),
-    "european thousands": charged(lambda one: f"{one:,.2f} €".translate(str.maketrans(",.", ".,"))),
+    "european thousands": charged(
+        lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", ".,"))
+    ),
     **{
         f"missing as {mark}": TABLE.to_csv(index=False, na_rep=mark)
         for mark in ("NA", "?", "#N/A", "null", "-")
@@ -322,3 +326,70 @@ def test_an_internal_error_is_not_taken_for_a_wrong_encoding(monkeypatch):
     monkeypatch.setattr("bakeoff.data.files.find_table", lambda *_: [][0])
     with pytest.raises(IndexError):
         load("rows.csv", target="churn")
+
+
+SALES = pd.DataFrame(
+    {
+        "grade": ["Poor", "Good"] * 15,
+        "size": np.random.default_rng(0).normal(50, 9, 30).round(2),
+        "y": np.random.default_rng(1).normal(100, 20, 30).round(1),
+    }
+)
+SALES_NAMES, SALES_ROWS = SALES.to_csv(index=False).split("\n", 1)
+
+
+def summary(label, statistic):
+    return "{},{:.2f},{:.2f}\n".format(label, *SALES[["size", "y"]].agg(statistic))
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        (summary("All", "sum"), ""),
+        (summary("Average", "mean"), ""),
+        ("", summary("Median", "median")),
+        ("", summary("", "sum") + "Source: our shop,,\n"),
+        ("", "".join(summary(name.title(), name) for name in ("sum", "mean", "min", "max"))),
+    ],
+)
+def test_summary_rows_go_wherever_they_stand(above, below):
+    dataset = load(saved(f"{SALES_NAMES}\n{above}{SALES_ROWS}{below}"), target="y")
+    assert dataset.rows.y[:, 0].tolist() == SALES["y"].tolist()
+
+
+@pytest.mark.parametrize("row", ["Average,31.5,77\n", "Max,31.5,77\n"])
+def test_a_word_alone_makes_no_row_a_summary(row):
+    assert len(load(saved(f"{SALES_NAMES}\n{SALES_ROWS}{row}"), target="y").rows) == 31
+
+
+def test_a_rare_category_beside_missing_numbers_is_no_row_of_units():
+    frame = TABLE[["plan", "paperless", "age", "charge", "churn"]].copy()
+    frame.loc[0] = ["gold", "Soon", np.nan, np.nan, "Maybe"]
+    assert len(load(saved(frame.to_csv(index=False)), target="churn").rows) == 60
+
+
+@pytest.mark.parametrize(
+    ("content", "target"),
+    [
+        (SALES.to_csv(index=False, sep=" ", decimal=","), -1),
+        (SALES.to_csv(index=False, sep=" ") + "Source: the ACME shop, Inc.\n", -1),
+        ("# made by NumPy\n# " + SALES.to_csv(index=False, sep=" "), "y"),
+        (SALES.assign(grade="a, b, c, d").to_csv(index=False, header=False, sep="\t"), -1),
+        (SALES.assign(grade="1;2;3;4;5;6;7").to_csv(index=False), "y"),
+        (SALES.assign(grade="a b\nc d\ne f\ng h").to_csv(index=False, sep=";"), -1),
+        (SALES.to_csv(index=False, lineterminator="\t\n"), -1),
+        (SALES.to_csv(index=False, header=["grade", 2020, 2021]), -1),
+        ("Exported:,2024-01-01,,\n" + SALES.assign(z=SALES["y"]).to_csv(index=False), -1),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_other_marks_and_captions_do_not_hide_the_columns(content, target):
+    dataset = load(saved(content), target=target)
+    assert dataset.rows.y[:, 0].tolist() == SALES["y"].tolist()
+    assert dataset.rows.features.numbers[:, 0].tolist() == SALES["size"].tolist()
+    assert not any("second header" in note for note in dataset.notes)
+
+
+def test_a_few_short_texts_are_not_parted_at_their_spaces():
+    table = read_table(saved("nice film\nbad film\n"), Reading(header=False), ["text", "y"])
+    assert table.frame["0"].tolist() == ["nice film", "bad film"]

@@ -77,3 +77,28 @@ def test_labels_come_back_as_pandas_would_read_them(labels, classes):
 def test_durations_are_a_target_in_seconds():
     dataset = load(with_target([f"1:{minute:02}:30" for minute in range(30)]), target="y")
     assert dataset.rows.y[:2, 0].tolist() == [3_630, 3_690]
+
+
+def test_stray_words_in_a_short_target_of_measurements_are_named():
+    with pytest.raises(BadInput, match="holds 'unknown'"):
+        load(with_target([*np.arange(16) * 1.5, *["unknown"] * 14]), target="y")
+
+
+def test_padded_numbers_that_hardly_repeat_are_no_classes():
+    dataset = load(with_target([f"{7 * at:03}" for at in range(30)]), target="y")
+    assert dataset.rows.y[:3, 0].tolist() == [0, 7, 14]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ("price", "a value, or a row of values"),
+        (np.zeros((30, 2, 2)), "a value, or a row of values"),
+        (np.array([b"a", b"b"] * 15), "bytes"),
+        (pd.date_range("2024", periods=30), "holds dates"),
+    ],
+)
+def test_a_y_that_is_no_target_gets_one_line(y, message):
+    with pytest.raises(BadInput, match=message) as raised:
+        load(np.arange(30) / 7, y)
+    assert "\n" not in str(raised.value)

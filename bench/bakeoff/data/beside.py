@@ -12,7 +12,10 @@ from bakeoff.errors import BadInput
 
 def beside(values: Any, X: Any, count: int, what: str) -> pd.DataFrame:
     """The values as a frame whose rows are X's, counted from 0."""
-    frame = pd.DataFrame(values.toarray() if sparse.issparse(values) else values)
+    try:
+        frame = pd.DataFrame(values.toarray() if sparse.issparse(values) else values)
+    except (ValueError, TypeError):
+        raise BadInput(f"{what} must hold a value, or a row of values, for each row of X") from None
     if len(frame) != count:
         raise BadInput(f"X has {count} rows but {what} has {len(frame)}")
     if isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.DataFrame | pd.Series):

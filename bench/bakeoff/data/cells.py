@@ -13,11 +13,11 @@ from pyarrow import compute
 
 from bakeoff.arrays import Array
 
-MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "?", "-",
-     "--", "\u2013", "\u2014", ".", "#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!",
-     "#null!", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan", "\\n"]
-)  # fmt: skip
+MISSING = frozenset({
+    "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "?", "-",
+    "--", "\u2013", "\u2014", ".", "#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!",
+    "#null!", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan", "\\n",
+})  # fmt: skip
 _MISSING_ARRAY, _NO_TEXT = pa.array(sorted(MISSING)), pa.scalar(None, pa.large_string())
 _EMPTY = pa.scalar("", pa.large_string())
 UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
@@ -49,7 +49,7 @@ def is_flat(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.ArrowDtype):
         column = column.head(_SAMPLE).astype(object)
     kinds = set(map(type, column.tolist())) if types.is_object_dtype(column) else ()
-    return not any(
+    return column.dtype.kind != "S" and not any(
         issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds
     )
 

@@ -22,6 +22,7 @@ _TYPICAL_OF = 1_000
 _ID_NAME = (
     r"(?i:(^|[\W_])(p?id|uu?id|unnamed)($|[\W_])|(^|[\W_])(key|no|nr)\.?$|^index$)|[a-z](Id|ID)$"
 )
+_MEASURE_NAME = r"(?i)(^|[\W_])(years?|age)($|[\W_])"
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class Column:
     typical: float | None = None
     """The median date, or the median size of the numbers other than 0."""
     percent: bool = False
+    minutes_first: bool = False
+    """Whether a duration such as 52:37 is minutes and seconds."""
 
     def read(self, column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
         """As numbers, NaN where missing, and the cells that cannot be read."""
         if self.kind == "date":
             return dates.read_dates(column, style, self.typical)
         if self.kind == "duration":
-            return numbers.read_durations(column)
+            return numbers.read_durations(column, self.minutes_first)
         return numbers.read_numbers(column, style, boolean=self.kind == "boolean")
 
 
@@ -89,6 +92,8 @@ def _survey_words(column: Column, series: pd.Series) -> _Survey:
 
 
 def _survey_values(column: Column, series: pd.Series, style: Style) -> _Survey:
+    if column.kind == "duration":
+        column = replace(column, minutes_first=numbers.starts_with_minutes(series))
     values, unread = column.read(series, style)
     present = values[~np.isnan(values)]
     if not len(present):
@@ -172,7 +177,8 @@ def _numbers_the_rows(name: str, values: Array) -> bool:
     if not np.array_equal(values[:100], values[:100].round()) or not pd.Index(values).is_unique:
         return False
     # Measurements that filled their range so closely would repeat. Deleted rows leave some gaps.
-    return bool(np.ptp(values) < _RUNNING_SPREAD * len(values) or re.search(_ID_NAME, name))
+    runs = np.ptp(values) < _RUNNING_SPREAD * len(values) and not re.search(_MEASURE_NAME, name)
+    return bool(runs or re.search(_ID_NAME, name))
 
 
 def type_columns(

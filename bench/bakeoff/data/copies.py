@@ -10,7 +10,7 @@ from bakeoff.data.features import Features, row_hashes
 from bakeoff.data.schema import Schema
 
 _FALSE_DISCOVERY_RATE = 0.25
-_MANY_ROWS = 10
+_MANY_ROWS, _ROWS_TO_SHOW_REPEATS = 10, 20
 _COMMON_PATTERN, _COMMON_TEXT = 0.05, 0.02
 _ROWS_TO_VARY, _VARYING_SHARE = 5, 0.15
 _CHANCE_OF_A_RARE_VALUE = 1e-9
@@ -23,6 +23,7 @@ def find_copies(schema: Schema, features: Features, y: Array) -> list[Array]:
     if len(repeated := _repeated(patterns)):
         chance = _log_chance(schema, features, repeated, _frequency(patterns)[repeated])
         found.append(_copies(patterns, repeated, chance, y))
+        found += _repeats_of_table(patterns, y)
     if features.counts and len(schema.inputs) > 1:
         # A document stays a copy when it is filed again under another date or author.
         texts = row_hashes(max(features.counts, key=lambda block: block.nnz))
@@ -35,6 +36,16 @@ def _repeated(patterns: Array) -> Array:
     """One row of each pattern that occurs more than once."""
     series = pd.Series(patterns)
     return np.asarray(series[series.duplicated()].drop_duplicates().index)
+
+
+def _repeats_of_table(patterns: Array, y: Array) -> list[Array]:
+    """If each of many rows occurs a multiple of k times, then the whole table was repeated k times."""
+    rows = pd.DataFrame(y).assign(pattern=patterns)
+    equal = rows.groupby(list(rows.columns), sort=False)
+    times = np.gcd.reduce(equal.size().to_numpy())
+    if not 1 < times < _MANY_ROWS or equal.ngroups < _ROWS_TO_SHOW_REPEATS:
+        return []
+    return [pd.factorize(equal.ngroup() * len(rows) + equal.cumcount() // times)[0]]
 
 
 def _copies(patterns: Array, repeated: Array, log_chance: Array, y: Array) -> Array:

@@ -13,14 +13,19 @@ from bakeoff.data import cells
 from bakeoff.data.cells import Style
 from bakeoff.errors import BadInput
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*day)?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d\d)"
-_DAY_MONTH = rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}"
+_DAY_MONTH = rf"(?:[1-9]|\d\d)[-/.](?:[1-9]|\d\d)[-/.]{_YEAR}"
 # pandas would take much else for a date, such as "3-4" or "May".
 _DATE = (
-    rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?|{_DAY_MONTH}"
+    rf"(?i)(?:{_WEEKDAY},? )?(?:\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?|{_DAY_MONTH}"
     rf"|\d{{4}}[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/(?:19|20)\d\d"
-    rf"|{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}|{_MONTH}[ -]+(?:{_DAY},?[ -]+)?\d{{4}}|{_MONTH}-\d\d)"
+    rf"|{_DAY}[ /-]?{_MONTH},?[ /-]?{_YEAR}|{_MONTH}[ -]+{_DAY},?[ -]+{_YEAR}"
+    rf"|{_MONTH}[ -]+\d{{4}}|{_MONTH}-\d\d)"
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
 _ZONE = r" ?(?:[Zz]|[A-Z]{1,4}T|UTC|MSK)?(?: ?[+-]\d\d?:?(?:\d\d)?)?"

@@ -15,6 +15,8 @@ from bakeoff.errors import BadInput
 from bakeoff.study import Reading
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 2**15
+_ROWS_OF_WORDS = 10
+_MARKS = [",", ";", "\t", "|"]
 _QUOTED = r'("[^"]*")'
 
 
@@ -23,6 +25,14 @@ def read_delimited(text: str, reading: Reading, expected: Collection[str]) -> Gr
     if not re.search(r"[^\s,;|]", text):
         raise BadInput("the file is empty")
     separator = reading.sep or _find_separator(_sample(text), expected)
+    # NumPy writes the header as the last comment above the rows.
+    header = re.match(r"(?:#.*\n)*# (.*\n)(.*)", text) if separator == " " else None
+    if (
+        header
+        and len(header[1].split()) == len(header[2].split())
+        and _has_name([header[1]], " ", expected)
+    ):
+        text = text[header.start(1) :]
     # Arrow takes every space for a separator, and no quote after a space for a quote.
     padding = (
         r"^ +| +(?=[ \r\n]|\Z)" if separator == " " else rf'(?<={re.escape(separator)}) +(?=")'
@@ -62,17 +72,49 @@ def _sample(text: str) -> str:
 def _find_separator(sample: str, expected: Collection[str]) -> str:
     from clevercsv import Detector  # slow to import
 
-    lines = sample.splitlines()
+    lines, unquoted = sample.splitlines(), re.sub(_QUOTED, "x", sample)
     if len(expected) > 1 and name_key(lines[0]) in set(map(name_key, expected)):
         # One column, whatever its cells hold.
         return "\x1f"
-    dialect = Detector().detect(sample, delimiters=list(",;\t|"), method="consistency")
-    if dialect and dialect.delimiter:
-        return str(dialect.delimiter)
-    # Spaces part words too, so they count only where the lines agree on the number of cells.
-    widths = Counter(len(re.sub(_QUOTED, "x", line).split()) for line in lines)
-    width, count = widths.most_common(1)[0]
-    return " " if width > 1 and count >= min(0.9 * len(lines), max(len(lines) - 2, 2)) else ","
+    rows = unquoted.splitlines()
+    # A mark that only a title or a footer has is no candidate.
+    common = [mark for mark in _MARKS if 2 * sum(mark in row for row in rows) >= len(rows)]
+    named = [mark for mark in common if _has_name(lines, mark, expected)]
+    if not named and _is_spaced(rows, common, expected):
+        return " "
+    marks = named or common or _MARKS
+    # Commas stand inside cells far more often than tabs do, but a tab may be padding.
+    if (
+        "\t" in (named or common)
+        and not re.search(r"[,;|]\t|\t[,;|]", unquoted)
+        and re.search(r"\S\t+\S", unquoted)
+    ):
+        return "\t"
+    dialect = Detector().detect(sample, delimiters=marks, method="consistency")
+    return str((dialect and dialect.delimiter) or next(iter(named), ","))
+
+
+def _is_spaced(rows: list[str], marks: list[str], expected: Collection[str]) -> bool:
+    """Spaces part words too, so they count only where the rows agree on the number of cells."""
+    width = Counter(len(row.split()) for row in rows).most_common(1)[0][0]
+    even = [row for row in rows if len(row.split()) == width]
+    if width < 2 or len(even) < min(0.9 * len(rows), max(len(rows) - 3, 2)):
+        return False
+    if marks == [","]:
+        has_decimals = re.search(r"\d,\d+ +(\S+ +)*-?\d+,\d", even[-1])
+        return bool(has_decimals or ("," not in even[0] and _has_name(even[:1], " ", expected)))
+    # A few short texts have equally many words by chance.
+    return not marks and (
+        len(rows) >= _ROWS_OF_WORDS
+        or bool(re.search(r"\d", even[-1]))
+        or _has_name(even, " ", expected)
+    )
+
+
+def _has_name(lines: list[str], separator: str, expected: Collection[str]) -> bool:
+    """Whether a line, parted like this, has a cell that is an expected name and no position."""
+    found = {name_key(cell.strip(' "')) for line in lines for cell in line.split(separator)}
+    return any(name_key(name) in found for name in expected if not name.lstrip("-").isdecimal())
 
 
 def _parse(

@@ -115,15 +115,15 @@ def half_plane(rows: Count = 1_000, seed: Seed = 0) -> Generated:
 
 def seven_segment(code: Literal["digit", "bits"] = "digit") -> Generated:
     """The lit segments of each digit, and the digit itself or its four bits."""
-    lit, digits = [list(map(int, one)) for one in _SEGMENTS.split()], np.arange(10)
+    lit, digits = [list(map(int, segments)) for segments in _SEGMENTS.split()], np.arange(10)
     return Generated(
         _frame(lit, digits if code == "digit" else digits[:, None] >> np.arange(3, -1, -1) & 1)
     )
 
 
 GENERATORS: dict[str, Callable[..., Generated]] = {
-    one.__name__.replace("_", "-"): one
-    for one in (
+    generator.__name__.replace("_", "-"): generator
+    for generator in (
         counting,
         bit_shift,
         bump,

@@ -14,7 +14,7 @@ from bakeoff.data.table import Table, check_size, name_key, positions, unique_na
 from bakeoff.errors import BadInput
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _TITLE_ROWS = 500, 200, 20
-_SAMPLE_CELLS = 500_000
+_SAMPLE_CELLS, _SHORT_FILE = 500_000, 10
 
 
 @dataclass
@@ -77,14 +77,17 @@ def _first_row(top: Array, filled: Array, wanted: set[str]) -> int:
     for at, row in enumerate(top[:_TITLE_ROWS]):
         if filled[at].sum() > 1 and _names_any(row, wanted):
             return at
-    width, head = filled[:_SAMPLE_ROWS].any(axis=0).sum(), filled[: _TITLE_ROWS + 1]
+    head = filled[: _TITLE_ROWS + 1]
     counts = head.sum(axis=1)
+    # A note beside the table does not widen it.
+    width = (filled[:_SAMPLE_ROWS].sum(axis=0) > (len(filled) > _SHORT_FILE)).sum()
     is_title = (counts == 1) | (counts <= min(2, width // 3))
     # The second header cell alone is filled when pandas saves one column with its index.
     is_title &= head[:, filled.any(axis=0).argmax()] | (width > 2)
     is_comment = np.array([str(cell).startswith("#") for cell in top[: len(head), 0]])
-    # The header itself may start with #, so a comment counts only where a header follows.
-    for skipped in (is_title | is_comment, is_title):
+    is_caption = (counts == 2) & (width > 3)
+    # The header itself may start with # or have gaps, so such rows go only where a header follows.
+    for skipped in (is_title | is_comment | is_caption, is_title):
         first = int(np.argmin(skipped))
         if counts[first] >= width - 1 and (
             skipped is is_title or _shows_header(top[first:], wanted)
@@ -116,16 +119,23 @@ def _shows_header(top: Array, wanted: set[str]) -> bool:
     return False
 
 
+def _are_years(values: pd.Series) -> Array:
+    return cells.matches(values.astype("str"), r"^(19|20)\d\d$")
+
+
 def _has_header(top: Array, wanted: set[str]) -> bool:
     if _shows_header(top, wanted):
         return True
     columns, first = _text_columns(top), pd.Series(top[0]).astype("str")
+    values = first[looks_like_value(first)]
+    if len(values) > 1 and len(top) > _SHORT_FILE and values.is_unique and _are_years(values).all():
+        return bool(_are_years(pd.Series(top[1:, values.index].ravel())).mean() < 0.1)
     recurs = any(
         (column[1:] == column[0]).any()
         for column in columns
         if column[0].lower() not in cells.MISSING
     )
-    if recurs or looks_like_value(first).any():
+    if recurs or len(values):
         return False
     if len(top) > 1 and not any(column[1:].nunique() <= (len(top) - 1) / 5 for column in columns):
         raise BadInput(

@@ -16,9 +16,7 @@ _NUMBER = {
     ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}",
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}",
 }
-_DURATION = (
-    r"(?i)(?:-?\d+ days?,? ?)?[+-]?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[ap]m)?|-?\d+ days?"
-)
+_DURATION = r"(?i)(?:-?\d+ days?,? ?)?[+-]?\d+(?::[0-5]\d){1,2}(?:\.\d+)?(?: ?[ap]m)?|-?\d+ days?"
 _SAMPLE = 2_000
 _HALF_DAY = 12 * 3_600
 
@@ -58,8 +56,10 @@ def decimal_marks(text: pd.Series) -> dict[str, pd.Series]:
 
 
 def has_percent_signs(column: pd.Series) -> bool:
-    some = column.iloc[:: len(column) // _SAMPLE + 1]
-    return cells.is_textual(column) and bool(cells.matches(some.astype("str"), "%").any())
+    if not cells.is_textual(column):
+        return False
+    some = column.iloc[:: len(column) // _SAMPLE + 1] if len(column) >= _SAMPLE else column
+    return bool(cells.matches(some if some.dtype == "str" else some.astype("str"), "%").any())
 
 
 def read_numbers(column: pd.Series, style: Style, boolean: bool = False) -> tuple[Array, pd.Series]:
@@ -119,16 +119,28 @@ def _decimal_mark(text: pd.Series, style: Style) -> str:
     return mark or "."
 
 
-def read_durations(column: pd.Series) -> tuple[Array, pd.Series]:
+def starts_with_minutes(column: pd.Series) -> bool:
+    """Whether 52:37 is minutes and seconds, as it is in race times beside 1:03:35."""
+    text = cells.sample_of(column).astype("str")
+    short, full = (
+        text.str.extract(rf"^(\d+)(?::\d\d){{{colons}}}$")[0].astype(float) for colons in (1, 2)
+    )
+    return bool(full.max() < short.median() and short.max() < 60)
+
+
+def read_durations(column: pd.Series, minutes_first: bool) -> tuple[Array, pd.Series]:
     """Seconds. A time of day is the time since midnight."""
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy(float, na_value=np.nan), cells.NO_CELLS
-    return cells.read_distinct(column, _parse_durations)
+    return cells.read_distinct(column, lambda text: _parse_durations(text, minutes_first))
 
 
-def _parse_durations(text: pd.Series) -> Array:
+def _parse_durations(text: pd.Series, minutes_first: bool) -> Array:
     text = text.str.lower().where(looks_like_duration(text), "")
     clock = text.str.replace(" ?[ap]m$", "", regex=True)
+    # Only seconds have a fraction, as in the lap time 1:23.456.
+    lacks_hours = cells.matches(text, r"^\d+:\d\d(\.\d+)?$" if minutes_first else r"^\d+:\d\d\.")
+    clock = clock.mask(lacks_hours, "0:" + clock)
     clock = clock.mask(clock.str.count(":") == 1, clock + ":00")
     seconds = pd.to_timedelta(clock, errors="coerce").dt.total_seconds().to_numpy(float)
     of_half_day = seconds % _HALF_DAY + _HALF_DAY * cells.matches(text, "pm$")

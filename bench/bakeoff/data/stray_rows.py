@@ -15,11 +15,12 @@ from bakeoff.data.numbers import looks_like_number, read_numbers
 from bakeoff.data.table import Table
 from bakeoff.errors import BadInput
 
-_EDGE_ROWS, _LEAST_ROWS = 3, 5
+_EDGE_ROWS, _FOOTER_ROWS, _LEAST_ROWS = 3, 10, 5
 _COLUMNS, _LABEL_COLUMNS, _SUMMED_COLUMNS = 60, 3, 8
 _TOTAL = r"(?i)^(\S+ ){0,2}(sub-?)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}$"
-_BARE_TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|average|mean):?$"
-_TOLERANCE = 2e-3
+_BARE_TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt):?$"
+_STATISTIC = r"(?i)^(average|mean|median|min(imum)?|max(imum)?|count|sd|st\.? ?d(ev)?)[.:]?$"
+_TOLERANCE, _NEAR_THE_MEAN = 2e-3, 0.05
 
 
 def without_stray_rows(table: Table, style: Style) -> Table:
@@ -35,12 +36,15 @@ def without_stray_rows(table: Table, style: Style) -> Table:
         name for name, text in samples.items() if looks_like_value(text).sum() > 0.9 * len(text)
     ]
     numeric = [name for name in valued if looks_like_number(samples[name]).any()]
+    repeating = [name for name, text in samples.items() if text.nunique() <= len(text) / 5]
+    headings = list(_headings(frame, valued, repeating)) if table.has_header else []
+    remarks = sorted(set(_remarks(whole)))
+    others = np.delete(np.arange(len(frame)), headings + remarks)
+    totals = _totals(frame.iloc[others] if headings or remarks else frame, numeric, style)
     found = {
-        "units or a second header": list(_headings(frame, valued, samples))
-        if table.has_header
-        else [],
-        "totals": list(_totals(frame, numeric, style)),
-        "a footer or a comment": list(_remarks(whole)),
+        "units or a second header": headings,
+        "totals": others[sorted(totals)].tolist(),
+        "a footer or a comment": remarks,
     }
     notes = []
     for kind, rows in found.items():
@@ -52,11 +56,8 @@ def without_stray_rows(table: Table, style: Style) -> Table:
     return replace(table, frame=whole.drop(stray), notes=table.notes + notes) if notes else table
 
 
-def _headings(
-    frame: pd.DataFrame, valued: list[str], samples: dict[str, pd.Series]
-) -> Iterator[int]:
+def _headings(frame: pd.DataFrame, valued: list[str], repeating: list[str]) -> Iterator[int]:
     """First rows with words above the numbers, and with none of the values that categories have."""
-    repeating = [name for name, text in samples.items() if text.nunique() <= len(text) / 5]
     for at in range(_EDGE_ROWS):
         row = cells.as_text(frame.iloc[at])
         if set(row) - {""} == {"-"}:
@@ -69,50 +70,71 @@ def _headings(
             (cells.as_text(frame[name]).str.lower() == row[name].lower()).sum() > 1
             for name in known
         )
+        # Rare categories beside missing numbers are data too.
+        is_data |= bool(valued) and not row.index.isin(valued).any()
         if is_data or len(known) < min(2, max(len(row), 1)) or frame.shape[1] < 2:
             return
         yield at
 
 
-def _totals(frame: pd.DataFrame, numeric: list[str], style: Style) -> Iterator[int]:
-    """Rows that are called a total and add up, and a last row that does either."""
-    count = len(frame)
-    labelled, bare = np.zeros((2, count), bool)
-    for _, column in frame.iloc[:, :_LABEL_COLUMNS].items() if numeric else ():
-        if cells.is_textual(column):
-            labelled |= cells.matches(column.astype("str"), _TOTAL)
-            found = np.flatnonzero(cells.matches(cells.as_text(column[labelled]), _BARE_TOTAL))
-            found = np.flatnonzero(labelled)[found]
-            bare[found] |= (found >= count - _EDGE_ROWS).all()
+def _totals(frame: pd.DataFrame, numeric: list[str], style: Style) -> set[int]:
+    """Rows that sum up the others, and those that are only called so at the table's end."""
     columns = []
     for name in numeric[:_SUMMED_COLUMNS]:
         with suppress(BadInput):  # it is said again if the column is used
             columns.append(read_numbers(frame[name], style)[0])
-    if not columns:
-        return
-    values = np.column_stack(columns)
-    candidates = np.flatnonzero(labelled | (np.arange(count) == count - 1))
-    sums = np.cumsum(np.where(labelled[:, None], 0, np.nan_to_num(values)), axis=0)
-    start = 0
-    for at in candidates:
+    if not columns or len(frame) < 2:
+        return set()
+    values, last = np.column_stack(columns), len(frame) - 1
+    labels = [
+        cells.as_text(column)
+        for _, column in frame.iloc[:, :_LABEL_COLUMNS].items()
+        if cells.is_textual(column)
+    ]
+
+    def called(pattern: str) -> Array:
+        found = np.zeros(len(frame), bool)
+        for text in labels:
+            found |= cells.matches(text, pattern)
+        return found
+
+    labelled, statistic = called(_TOTAL), called(_STATISTIC)
+    plain = np.where((labelled | statistic)[:, None], np.nan, values)
+    sums, found, start = np.nansum(plain, axis=0), set(), 0
+    for at in np.flatnonzero(labelled).tolist():
+        block = np.nan_to_num(plain[start:at])
         # Small whole numbers add up by chance, so a total must also outgrow the rows in it.
-        largest = abs(np.nan_to_num(values[start if labelled[at] else 0 : at])).max(
-            axis=0, initial=0
-        )
-        outgrows = abs(values[at]) > largest * (1 if labelled[at] else 2)
-        block = sums[at - 1] - (sums[start - 1] if start and labelled[at] else 0)
-        wanted = [block, sums[-1]] if labelled[at] else [block]
-        if bare[at] or any(
-            _adds_up(values[at], np.where(outgrows, total, np.nan)) for total in wanted
-        ):
-            yield int(at)
-        start = int(at) + 1
+        outgrows = abs(values[at]) > abs(block).max(axis=0, initial=0)
+        if any(_adds_up(values[at], total, outgrows) for total in (block.sum(axis=0), sums)):
+            found.add(at)
+        start = at + 1
+    for at, rest in ((0, plain[1:]), (last, plain[:-1])):
+        outgrows = abs(values[at]) > 2 * abs(np.nan_to_num(rest)).max(axis=0)
+        if _adds_up(values[at], np.nansum(rest, axis=0), outgrows):
+            found.add(at)
+    bare = np.flatnonzero(called(_BARE_TOTAL)) if labelled.any() else np.zeros(0, int)
+    found.update(bare.tolist() if (bare > last - _EDGE_ROWS).all() else ())
+    # "Average" may be a grade and "Max" a name, so these need a total above them or the numbers.
+    for at in np.flatnonzero(statistic).tolist() if statistic.sum() <= _FOOTER_ROWS else ():
+        is_at_edge = statistic[at:].all() or at == 0
+        if is_at_edge and (at - 1 in found or _is_central(values[at], plain)):
+            found.add(at)
+    return found
 
 
-def _adds_up(row: Array, sums: Array) -> bool:
+def _is_central(row: Array, others: Array) -> bool:
+    """Whether a row holds the mean or the median of the others in most columns."""
+    frame, filled = pd.DataFrame(others), ~np.isnan(row)
+    return any(
+        (abs(centre - row) <= _NEAR_THE_MEAN * frame.std())[filled].mean() > 0.5
+        for centre in (frame.mean(), frame.median().where(frame.nunique() > len(frame) / 2))
+    )
+
+
+def _adds_up(row: Array, sums: Array, outgrows: Array) -> bool:
     """In most columns, or in two: a row of totals often has means for some."""
     filled = np.nan_to_num(row) != 0
-    equal = np.isclose(row, sums, _TOLERANCE, 0)[filled]
+    equal = (np.isclose(row, sums, _TOLERANCE, 0) & outgrows)[filled]
     return bool(equal.sum() > min(1, len(equal) / 2))
 
 
@@ -132,7 +154,7 @@ def _remarks(frame: pd.DataFrame) -> Iterator[int]:
     yield from filter(stands_alone, np.flatnonzero(cells.matches(first, "^# "))[:100].tolist())
     # Beside a single other column, a text without its label would look the same.
     if frame.shape[1] > 2 or first.str.contains(" ").mean() < 0.5:
-        for at in range(count - 1, count - 1 - _EDGE_ROWS, -1):
+        for at in range(count - 1, max(0, count - 1 - _FOOTER_ROWS), -1):
             text = first.iloc[at : at + 1]
             if (
                 not stands_alone(at)

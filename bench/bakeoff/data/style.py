@@ -14,6 +14,7 @@ from bakeoff.data.table import Table
 from bakeoff.study import Reading
 
 _CELLS_A_COLUMN, _CELLS = 300, 300_000
+_ENOUGH_COLUMNS = 1_000
 _STRAY_SHARE = 0.1
 T = TypeVar("T")
 
@@ -42,6 +43,9 @@ def _written_values(table: Table) -> tuple[pd.Series, pd.Series]:
     numbers, dates = [cells.NO_CELLS], [cells.NO_CELLS]
     count = min(_CELLS_A_COLUMN, _CELLS // table.frame.shape[1])
     for _, column in table.frame.items():
+        # In a wide table, yet another column of plain numbers is not worth the time.
+        if len(numbers) > _ENOUGH_COLUMNS and cells.plain_numbers(column) is not None:
+            continue
         if cells.is_textual(column) and cells.is_flat(column):
             typed = cells.typed_numbers(column)
             text = cells.sample_of(column[~typed] if typed.any() else column).iloc[:count]

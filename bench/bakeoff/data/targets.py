@@ -18,16 +18,27 @@ from bakeoff.data.numbers import (
     looks_like_number,
     read_durations,
     read_numbers,
+    starts_with_minutes,
 )
 from bakeoff.errors import BadInput, unknown
 
 Task = Literal["binary", "multiclass", "multilabel", "regression"]
 MAX_CLASSES = 1_000
 _FEW_INTEGERS, _STRAY_WORDS = 20, 2
-_USUAL_PAIRS = frozenset(
-    [("0", "1"), ("-1", "1"), ("-1", "+1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"),
-     ("negative", "positive"), ("neg", "pos")]
-)  # fmt: skip
+_USUAL_PAIRS = {
+    tuple(pair.split("/"))
+    for pair in [
+        "0/1",
+        "-1/1",
+        "-1/+1",
+        "no/yes",
+        "n/y",
+        "false/true",
+        "f/t",
+        "negative/positive",
+        "neg/pos",
+    ]
+}
 # "None" and "NA" are absent on purpose: among words, they are classes.
 _NO_LABEL = frozenset(["", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"])
 
@@ -98,14 +109,21 @@ def _is_numeric(column: pd.Series) -> bool:
     text = cells.sample_of(column)
     numeric = _is_value(text)
     distinct = text[numeric].nunique()
-    return bool(distinct >= 2 and numeric.mean() > (0.5 if distinct > _FEW_INTEGERS else 0.9))
+    least_share = 0.9 if _are_few(distinct, len(text)) else 0.5
+    return bool(distinct >= 2 and numeric.mean() > least_share)
+
+
+def _are_few(distinct: int, rows: int) -> bool:
+    """Whether so many different numbers may be classes."""
+    return distinct <= min(_FEW_INTEGERS, rows / 3)
 
 
 def _read_values(column: pd.Series, style: Style) -> tuple[Array, pd.Series]:
-    is_duration = column.dtype.kind == "m" or (
+    if column.dtype.kind == "m" or (
         cells.is_textual(column) and looks_like_duration(cells.sample_of(column)).mean() > 0.5
-    )
-    return read_durations(column) if is_duration else read_numbers(column, style)
+    ):
+        return read_durations(column, starts_with_minutes(column))
+    return read_numbers(column, style)
 
 
 def infer_target(
@@ -146,14 +164,19 @@ def _first_wins(sizes: dict[Any, int]) -> bool:
 def _holds_classes(column: pd.Series, style: Style, several: bool) -> bool:
     if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    if cells.is_textual(column) and (
-        not _is_numeric(column) or cells.sample_of(column).str.fullmatch(r"0\d+").any()
-    ):
-        return True
+    if column.dtype.kind == "M":
+        raise BadInput(
+            f"the target {column.name!r} holds dates. Make it a number, such as the days since a start"
+        )
+    if cells.is_textual(column):
+        text = cells.sample_of(column)
+        are_codes = cells.matches(text, r"^0\d+$").any() and text.nunique() <= len(text) / 3
+        if are_codes or not _is_numeric(column):
+            return True
     values, words = _read_values(column, style)
     values = np.unique(values[~np.isnan(values)])
     whole = np.array_equal(values, values.round())
-    few = whole and len(values) <= min(_FEW_INTEGERS, len(column) / 3)
+    few = whole and _are_few(len(values), len(column))
     are_classes = len(values) <= 2 or (few and not several)
     if len(words) and (not are_classes or len(words) <= _STRAY_WORDS * words.nunique()):
         raise BadInput(
