@@ -89,7 +89,7 @@ def _totals(frame: pd.DataFrame, numeric: list[str], style: Style) -> set[int]:
     labels = [
         cells.as_text(column)
         for _, column in frame.iloc[:, :_LABEL_COLUMNS].items()
-        if cells.is_textual(column)
+        if cells.is_textual(column) and cells.plain_numbers(column) is None
     ]
 
     def called(pattern: str) -> Array:
@@ -108,9 +108,10 @@ def _totals(frame: pd.DataFrame, numeric: list[str], style: Style) -> set[int]:
         if any(_adds_up(values[at], total, outgrows) for total in (block.sum(axis=0), sums)):
             found.add(at)
         start = at + 1
-    for at, rest in ((0, plain[1:]), (last, plain[:-1])):
-        outgrows = abs(values[at]) > 2 * abs(np.nan_to_num(rest)).max(axis=0)
-        if _adds_up(values[at], np.nansum(rest, axis=0), outgrows):
+    # Without a label, a total must outgrow every other row by far.
+    for at in (0, last):
+        outgrows = (abs(plain) >= abs(values[at]) / 2).sum(axis=0) <= 1
+        if _adds_up(values[at], sums - np.nan_to_num(plain[at]), outgrows):
             found.add(at)
     bare = np.flatnonzero(called(_BARE_TOTAL)) if labelled.any() else np.zeros(0, int)
     found.update(bare.tolist() if (bare > last - _EDGE_ROWS).all() else ())
