@@ -101,7 +101,7 @@ def test_automaton():
 
 
 def test_perceptron():
-    finished, scores = run("perceptron")
+    finished, scores = run("perceptron", report=True)
     assert scores["step"] == scores["sigmoid"] == 1
     by_pass = list(finished.details["models"]["step"]["training_score"].values())
     assert by_pass[0] < by_pass[-1] == 1
@@ -156,7 +156,7 @@ def test_first_neuron_reaches_the_published_weights():
     finished, _ = run("first-neuron")
     published = {"sigmoid": [7.26283, -0.21615, -3.41703], "relu": [1.01784, 0, -0.01784]}
     for name, weights in published.items():
-        (kernel,) = load_network(finished.path / "models" / name / "member-0").weights
+        (kernel,) = load_network(finished.path / "models" / name / "member-0.keras").weights
         np.testing.assert_allclose(kernel.ravel(), weights, atol=1e-3)
 
 

@@ -19,7 +19,7 @@ def imported_by(code):
 
 def test_help_loads_no_heavy_library_and_the_coordinator_no_tensorflow():
     assert not imported_by("import bakeoff.cli") & {"numpy", "pandas", "pydantic"}
-    assert not imported_by("import bakeoff.pipeline") & {
+    assert not imported_by("import bakeoff.workflow") & {
         "tensorflow",
         "keras",
         "xgboost",

@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.preprocessing import label_binarize
 
 from bakeoff import BadInput
-from bakeoff.metrics.answers import Answers
 from bakeoff.metrics.metric import get_metric, smooth_metric
+from bakeoff.metrics.predictions import Predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS = 60
@@ -23,17 +23,17 @@ def classes(rng, count, present=None, never_predicted=None):
         votes[:, never_predicted] = 0
     task = "binary" if count == 2 else "multiclass"
     truth = rng.choice(present or count, ROWS)
-    return Answers(task, truth, votes / votes.sum(axis=1, keepdims=True))
+    return Predictions(task, truth, votes / votes.sum(axis=1, keepdims=True))
 
 
 def labels(rng, count=3, truth_kept=1, outputs_kept=1):
     truth, outputs = rng.integers(2, size=(ROWS, count)), rng.random((ROWS, count)).round(1)
-    return Answers("multilabel", truth * truth_kept, outputs * outputs_kept)
+    return Predictions("multilabel", truth * truth_kept, outputs * outputs_kept)
 
 
 def numbers(rng, count=1, unit=1.0, origin=0.0):
     truth, outputs = origin + unit * rng.gamma(3, size=(2, ROWS, count))
-    return Answers("regression", truth, outputs)
+    return Predictions("regression", truth, outputs)
 
 
 def ordinary_and_edge_cases():
@@ -64,14 +64,14 @@ def ordinary_and_edge_cases():
         "far origin": numbers(rng, origin=1e9),
         "negative": numbers(rng, origin=-3),
         "constant": replace(numbers(rng), truth=constant),
-        "constant and exact": Answers("regression", constant, constant),
+        "constant and exact": Predictions("regression", constant, constant),
         "one constant target": replace(two, truth=np.hstack([constant, two.truth[:, 1:]])),
         "one row": numbers(rng).take([0]),
     }
-    for name, answers in list(cases.items()):
-        weight = rng.integers(1, 9, len(answers.truth)) / 4
+    for name, predictions in list(cases.items()):
+        weight = rng.integers(1, 9, len(predictions.truth)) / 4
         weight[1::3] = 0
-        cases[f"{name}, weighted"] = replace(answers, weight=weight)
+        cases[f"{name}, weighted"] = replace(predictions, weight=weight)
     for name in ("binary", "multiclass"):
         cases[f"{name}, weightless class"] = replace(
             cases[name], weight=(cases[name].truth != 1) * 1.0
@@ -105,10 +105,10 @@ def function_of_predictions(name):
     return getattr(metrics, name, None) or getattr(metrics, f"{name}_score")
 
 
-def reference(name, answers):
+def reference(name, predictions):
     """NaN where scikit-learn has no value."""
-    truth, outputs, task = answers.truth, answers.outputs, answers.task
-    options = {} if answers.weight is None else {"sample_weight": answers.weight}
+    truth, outputs, task = predictions.truth, predictions.outputs, predictions.task
+    options = {} if predictions.weight is None else {"sample_weight": predictions.weight}
     every_class = list(range(outputs.shape[1]))
     if name == "roc_auc" and task == "multiclass":
         # Not a task that scikit-learn's scorer takes: each class that occurs, against the rest.
@@ -134,9 +134,9 @@ def reference(name, answers):
         return np.nan
 
 
-def suits(metric, answers):
+def suits(metric, predictions):
     try:
-        metric.check(answers)
+        metric.check(predictions)
     except BadInput:
         return False
     return True
@@ -146,20 +146,20 @@ def suits(metric, answers):
 def test_a_scorer_name_gives_scikit_learns_value_within_the_metrics_bounds(scorer):
     metric, name, compared = get_metric(scorer), scorer.removeprefix("neg_"), 0
     assert (metric.name, metric.higher_is_better) == (name, name == scorer)
-    for case, answers in CASES.items():
-        if (answers.task == "regression") != (metric.implied_task == "regression"):
+    for case, predictions in CASES.items():
+        if (predictions.task == "regression") != (metric.implied_task == "regression"):
             continue
-        expected = reference(name, answers)
-        if not suits(metric, answers):
+        expected = reference(name, predictions)
+        if not suits(metric, predictions):
             # Rows that happen to hold two of many classes do not make the task binary.
-            looks_binary = answers.task == "multiclass" and len(set(answers.truth)) <= 2
+            looks_binary = predictions.task == "multiclass" and len(set(predictions.truth)) <= 2
             assert np.isnan(expected) or (looks_binary and name not in OF_PROBABILITIES), case
             continue
-        score = metric.score(answers)
+        score = metric.score(predictions)
         absolute = 0 if "error" in name and "d2" not in name else 1e-12
         assert score == pytest.approx(expected, rel=1e-9, abs=absolute, nan_ok=True), case
         if np.isfinite(score):
-            lowest, highest = metric.bounds(answers)
+            lowest, highest = metric.bounds(predictions)
             assert lowest - 1e-6 <= score <= highest + 1e-6, case
             compared += 1
     assert compared >= 4
@@ -172,25 +172,25 @@ FAST = [name for name in metrics.get_scorer_names() if get_metric(name).is_fast]
 def test_a_resample_scores_as_its_rows_would(scorer):
     metric, rng = get_metric(scorer), np.random.default_rng(0)
     unit, counts = np.arange(ROWS) // 2, rng.integers(3, size=(2, ROWS // 2))
-    for case, answers in CASES.items():
-        if len(answers.truth) == ROWS and suits(metric, answers):
-            draws = [answers.take(np.repeat(np.arange(ROWS), drawn[unit])) for drawn in counts]
+    for case, predictions in CASES.items():
+        if len(predictions.truth) == ROWS and suits(metric, predictions):
+            draws = [predictions.take(np.repeat(np.arange(ROWS), drawn[unit])) for drawn in counts]
             expected = [reference(metric.name, draw) for draw in draws]
-            scores = metric.resample(answers, unit, counts)
+            scores = metric.resample(predictions, unit, counts)
             assert scores == pytest.approx(expected, nan_ok=True), case
 
 
 def test_r2_of_a_constant_that_floats_cannot_average_is_zero():
-    answers = replace(CASES["constant, weighted"], truth=np.full((ROWS, 1), 0.1))
-    assert get_metric("r2").score(answers) == 0
+    predictions = replace(CASES["constant, weighted"], truth=np.full((ROWS, 1), 0.1))
+    assert get_metric("r2").score(predictions) == 0
 
 
 def test_the_smooth_loss_of_several_labels_is_each_labels_binary_log_loss():
-    answers = CASES["multilabel, weighted"]
-    columns = zip(answers.truth.T, answers.outputs.T, strict=True)
-    losses = [metrics.log_loss(*column, sample_weight=answers.weight) for column in columns]
+    predictions = CASES["multilabel, weighted"]
+    columns = zip(predictions.truth.T, predictions.outputs.T, strict=True)
+    losses = [metrics.log_loss(*column, sample_weight=predictions.weight) for column in columns]
     smooth = smooth_metric("multilabel", get_metric("log_loss"))
-    assert smooth.score(answers) == pytest.approx(np.mean(losses))
+    assert smooth.score(predictions) == pytest.approx(np.mean(losses))
 
 
 @pytest.mark.parametrize(

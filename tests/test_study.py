@@ -21,7 +21,7 @@ DATA = '[data]\npath = "rows.csv"\ntarget = "churn"\n'
         ("budget = \n", "not valid TOML"),
         (DATA + "tagret = 1", "'data.tagret'.*Allowed: .*target"),
         (DATA + "[split]\ntest = 2", "split.test: should be less than 1"),
-        (DATA + "[models.forest]", "unknown model 'forest'.*mlp, xgboost, linear"),
+        (DATA + "[models.jungle]", "unknown model 'jungle'.*mlp, xgboost, linear"),
         (DATA + '[models."../x"]', "only letters"),
         (
             DATA + '[models.mlp]\nsearch = "best"',

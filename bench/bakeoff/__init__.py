@@ -6,19 +6,35 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bakeoff.api import assert_no_regression, baseline, check, compare, load, run
     from bakeoff.errors import BadInput, RunFailed
+    from bakeoff.models.family import FitResult, ModelFamily
     from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor
     from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor
     from bakeoff.runs.run import Run
 
 __all__ = [
-    "BadInput", "KerasClassifier", "KerasMLPClassifier", "KerasMLPRegressor", "KerasRegressor",
-    "Run", "RunFailed", "assert_no_regression", "baseline", "check", "compare", "load", "run",
-]  # fmt: skip
+    "BadInput",
+    "FitResult",
+    "KerasClassifier",
+    "KerasMLPClassifier",
+    "KerasMLPRegressor",
+    "KerasRegressor",
+    "ModelFamily",
+    "Run",
+    "RunFailed",
+    "assert_no_regression",
+    "baseline",
+    "check",
+    "compare",
+    "load",
+    "run",
+]
 
 # Imported on first use, since TensorFlow alone takes seconds.
 _HOMES = {
     "BadInput": "errors",
     "RunFailed": "errors",
+    "FitResult": "models.family",
+    "ModelFamily": "models.family",
     "KerasClassifier": "models.neural.wrappers",
     "KerasRegressor": "models.neural.wrappers",
     "KerasMLPClassifier": "models.neural.mlp",

@@ -65,9 +65,9 @@ def _run(
     with closing(cluster):
         from bakeoff.data.builtin import Source
         from bakeoff.listener import Listener
-        from bakeoff.pipeline import Options, execute
         from bakeoff.search.pool import Pool
         from bakeoff.terminal import TerminalListener
+        from bakeoff.workflow import Options, execute
 
         options = Options(None if out is None else Path(out), fresh, storage, report, code_folder)
         with (

@@ -154,7 +154,7 @@ def run(
             err=True,
         )
         raise typer.Exit(130) from None
-    from bakeoff.runs.run import REFIT
+    from bakeoff.runs.folder import REFIT
     from bakeoff.terminal import show_run
 
     show_run(finished)

@@ -26,7 +26,7 @@ class _QuietHandler(WSGIRequestHandler):
 def serve(folder: Path, port: int, storage: str | None, announce: Callable[[str], None]) -> None:
     """`storage` is needed only for a database's password, which the folder does not hold."""
     state = read_state(folder)
-    place = storage or (state and state["identity"].get("storage")) or folder / DATABASE
+    place = storage or (state and state.identity.storage) or folder / DATABASE
     if isinstance(place, Path) and not (place.is_file() and place.stat().st_size):
         raise BadInput(
             f"{place} is missing or empty: the run has not started yet, or its trials are lost"

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from bakeoff.text import without_colours
+
 
 class BadInput(ValueError):
     """The data, study or command is wrong, and nothing was trained. Exit status 2."""
@@ -17,7 +19,12 @@ class RunFailed(RuntimeError):
 
 
 class ModelFailed(RunFailed):
-    """One contender could not be completed. The others go on."""
+    """One model could not be completed. The others go on."""
+
+    def __init__(self, reason: str, output: str = "") -> None:
+        """`output` is what the worker printed, with any traceback."""
+        super().__init__(reason)
+        self.output, self.log = output, f"{reason}\n\n{output}"
 
 
 def unknown(what: str, given: object, known: Iterable[str]) -> BadInput:
@@ -33,4 +40,6 @@ def unknown(what: str, given: object, known: Iterable[str]) -> BadInput:
 
 def describe(error: BaseException) -> str:
     """An exception as one short line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:400].removesuffix(": ")
+    return f"{type(error).__name__}: {' '.join(without_colours(str(error)).split())}"[
+        :400
+    ].removesuffix(": ")

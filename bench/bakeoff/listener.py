@@ -9,7 +9,7 @@ class Listener:
         """The data is read and split."""
 
     def begin(self, name: str, metric: Metric) -> None:
-        """A contender's turn has come."""
+        """A model's search or final fit begins."""
 
     def progress(self, share: float, trials: int, best: float | None) -> None:
         """Its search has moved on."""
@@ -18,7 +18,7 @@ class Listener:
         """It has gone on to something else."""
 
     def end(self, text: str) -> None:
-        """Its turn is over."""
+        """It is over. An empty text has nothing to report."""
 
     def close(self) -> None:
         """The run has ended, in whatever way."""

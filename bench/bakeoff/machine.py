@@ -5,9 +5,10 @@ import platform
 import re
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import psutil
 
@@ -20,6 +21,8 @@ _PACKAGES = (
     "pandas",
     "scikit-learn",
     "xgboost",
+    "lightgbm",
+    "catboost",
     "tensorflow",
     "keras",
     "scikeras",
@@ -36,17 +39,30 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-def hardware() -> dict[str, Any]:
-    cpu = platform.processor() or platform.machine()
-    with suppress(OSError, IndexError):
-        cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    return {
-        "cpu": cpu,
-        "cores": usable_cores(),
-        "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
-        "system": f"{platform.system()} {platform.machine()}",
-        "load": round(psutil.getloadavg()[0], 2),
-    }
+@dataclass(frozen=True)
+class Machine:
+    cpu: str
+    cores: int
+    memory_gb: float
+    system: str
+    load: float
+    workers: int
+    window: int
+
+    @classmethod
+    def of(cls, workers: int, window: int) -> Self:
+        cpu = platform.processor() or platform.machine()
+        with suppress(OSError, IndexError):
+            cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+        return cls(
+            cpu=cpu,
+            cores=usable_cores(),
+            memory_gb=round(psutil.virtual_memory().total / 2**30, 1),
+            system=f"{platform.system()} {platform.machine()}",
+            load=round(psutil.getloadavg()[0], 2),
+            workers=workers,
+            window=window,
+        )
 
 
 class OtherWork:
@@ -64,11 +80,11 @@ class OtherWork:
                 ours += sum(process.cpu_times()[:4])
         cores = psutil.cpu_times(percpu=True)
         allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(cores))
-        used = (one for at, one in enumerate(cores) if at in allowed)
+        used = (core for at, core in enumerate(cores) if at in allowed)
         return float(
             sum(
-                one.user + one.system + getattr(one, "nice", 0) + getattr(one, "steal", 0)
-                for one in used
+                core.user + core.system + getattr(core, "nice", 0) + getattr(core, "steal", 0)
+                for core in used
             )
             - ours
         )

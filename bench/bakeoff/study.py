@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from bakeoff.errors import BadInput, unknown
 
 DEFAULT_BUDGET = 30.0
-BUILTIN_MODELS = ("mlp", "xgboost", "linear")
+DEFAULT_MODELS = ("mlp", "xgboost", "linear")
 ColumnType = Literal["number", "category", "boolean", "duration", "date", "text"]
 ROLES = ("group", "time", "weight")
 ColumnName = str | int
@@ -106,8 +106,10 @@ class Range(Spec):
 
 class ModelSpec(Spec):
     kind: str | None = None
+    family: Any = None
     estimator: Any = None
     keras: Any = None
+    input: Literal["encoded", "frame", "array"] = "encoded"
     search: Literal["tpe", "random", "grid", "none"] = "tpe"
     ensemble: bool | None = None
     passes: Annotated[int, Field(ge=1)] | None = None
@@ -133,7 +135,7 @@ class Study(Spec):
     data: DataSpec = DataSpec()
     split: SplitSpec = SplitSpec()
     models: Annotated[dict[str, ModelSpec], Field(min_length=1)] = {
-        name: ModelSpec() for name in BUILTIN_MODELS
+        name: ModelSpec() for name in DEFAULT_MODELS
     }
 
     @model_validator(mode="before")
@@ -246,8 +248,14 @@ def build_study(values: Mapping[str, Any], **overrides: Any) -> Study:
         given["models"] = {name: merged.get("models", {}).get(name, {}) for name in given["models"]}
     for name, model in given.get("models", {}).items():
         if not isinstance(model, Mapping):
-            entry = {"estimator" if hasattr(model, "fit") else "keras": model}
-            given["models"] = given["models"] | {name: entry}
+            key = (
+                "family"
+                if hasattr(model, "portfolio")
+                else "estimator"
+                if hasattr(model, "fit")
+                else "keras"
+            )
+            given["models"] = given["models"] | {name: {key: model}}
     for key, value in given.items():
         if key in DataSpec.model_fields:
             merged["data"] = merged["data"] | {key: value}

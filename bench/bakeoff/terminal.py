@@ -13,7 +13,7 @@ from rich.table import Table
 
 from bakeoff.data.columns import USED_KINDS
 from bakeoff.data.schema import Schema
-from bakeoff.judge.verdict import format_score
+from bakeoff.evaluation.verdict import format_score
 from bakeoff.listener import Listener
 from bakeoff.metrics.metric import Metric
 from bakeoff.runs.remarks import remarks
@@ -111,7 +111,8 @@ class TerminalListener(Listener):
 
     def end(self, text: str) -> None:
         self.close()
-        self._console.print(printable(f"{self._name}: {text}"))
+        if text:
+            self._console.print(printable(f"{self._name}: {text}"))
 
     def close(self) -> None:
         if self._bar and not self._bar.disable:

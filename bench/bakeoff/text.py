@@ -12,3 +12,8 @@ def printable(value: object) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def without_colours(text: str) -> str:
+    """Keras sets parts of its messages in bold."""
+    return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]", "", text)

@@ -11,7 +11,8 @@ from helpers import churn_table, compare, load
 def every_cut(split):
     """(learned, held) for the test split, each fold, and each fold's early stopping."""
     yield split.train, split.test
-    for fold in (*split.folds, split.whole):
+    yield split.train[~split.stopping], split.train[split.stopping]
+    for fold in split.folds:
         learned = split.train[fold.train]
         yield learned, split.train[fold.valid]
         yield learned[~fold.stopping], learned[fold.stopping]

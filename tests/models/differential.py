@@ -14,8 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from bakeoff.models.neural import contenders, graph, wrappers
-from bakeoff.models.neural.contenders import keras, tf
+from bakeoff.models.neural import graph, training, wrappers
+from bakeoff.models.neural.general import keras, tf
 
 SECONDS_A_CASE = 60
 ROWS, VALIDATION_ROWS, WIDTH = 27, 13, 4
@@ -271,7 +271,7 @@ def compare(case):
 
 
 def main(names):
-    contenders.use_one_thread()
+    training.use_one_thread()
     for name in names:
         faulthandler.dump_traceback_later(SECONDS_A_CASE, exit=True)
         graphs = graph_count()

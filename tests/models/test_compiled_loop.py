@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 from bakeoff import KerasClassifier, KerasMLPClassifier, KerasMLPRegressor, KerasRegressor
+from bakeoff.models.families.mlp import OPTIMIZERS
 from bakeoff.models.neural.network import Network, keras
-from bakeoff.models.perceptron import OPTIMIZERS
 
 rng = np.random.default_rng(0)
 X = (rng.normal(size=(45, 6)) * (rng.random((45, 6)) < 0.6)).astype(np.float32)
@@ -161,8 +161,10 @@ def test_each_epoch_has_a_fresh_seeded_shuffle():
             epochs=6,
             random_state=seed,
         )
-        model.fit(np.ones((40, 1)), np.arange(40.0), watch=np.ones((1, 1)))
-        return [round(float(one[0, 0])) for one in model.watched_.values()]
+        X, y = np.ones((40, 1)), np.arange(40.0)
+        return [
+            round(model.set_params(epochs=epochs).fit(X, y).predict(X)[0]) for epochs in range(1, 7)
+        ]
 
     assert len(set(last_rows(0))) > 3
     assert last_rows(0) == last_rows(0) != last_rows(1)

@@ -10,8 +10,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from bakeoff import KerasClassifier, KerasMLPClassifier, KerasMLPRegressor, KerasRegressor
-from bakeoff.models.neural.contenders import keras, tf
-from bakeoff.models.perceptron import PerceptronSettings
+from bakeoff.models.families.mlp import MLPSettings
+from bakeoff.models.neural.general import keras, tf
 
 X, NUMBERS = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "versicolor", "virginica"])[NUMBERS]
@@ -132,7 +132,7 @@ def test_random_state_objects_are_not_all_seed_zero():
 
 
 def test_a_grid_in_a_study_has_the_estimators_defaults():
-    ours, theirs = dict(PerceptronSettings()), KerasMLPClassifier().get_params()
+    ours, theirs = dict(MLPSettings()), KerasMLPClassifier().get_params()
     assert ours.keys() - theirs.keys() == {"scaling", "bins", "weighting"}
     assert all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
 

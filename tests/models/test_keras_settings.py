@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from bakeoff import KerasMLPRegressor
-from bakeoff.models.base import Job
-from bakeoff.models.neural.contenders import fit_function, keras
+from bakeoff.models.family import TrainingData
+from bakeoff.models.neural.own_model import fit_function, keras
 from bakeoff.models.neural.settings import default_settings, has_default_settings
 from helpers import churn_table, cli, compare
 
@@ -50,8 +50,8 @@ def test_a_run_and_its_stored_mlp_ignore_the_users_settings():
 def test_a_worker_that_others_started_loads_keras_on_tensorflow():
     # Keras's NumPy backend is always there to be found, and cannot train.
     program = (
-        "from bakeoff.models.perceptron import Perceptron; from bakeoff.search.worker import warm_up;"
-        "warm_up('run', Perceptron()); import keras; print(keras.config.backend())"
+        "from bakeoff.models.families.mlp import MLP; from bakeoff.search.worker import warm_up;"
+        "warm_up('run', MLP()); import keras; print(keras.config.backend())"
     )
     printed = subprocess.check_output(
         [sys.executable, "-c", program], env=environment("numpy"), text=True, timeout=120
@@ -76,6 +76,6 @@ def test_what_a_model_function_sets_does_not_reach_the_next_trial():
         keras.config.set_dtype_policy("mixed_float16")
         return keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
 
-    job = Job("regression", X, X[:, :1], None, np.zeros(40, bool), 1, seed=0)
-    assert fit_function(build, {"epochs": 1}, job).model.model.compute_dtype == "float16"
+    data = TrainingData("regression", X, X[:, :1], None, np.zeros(40, bool), 1, seed=0)
+    assert fit_function(build, {"epochs": 1}, data).model.model.compute_dtype == "float16"
     assert has_default_settings()

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from bakeoff.models.base import Job
-from bakeoff.models.neural.contenders import fit_function, keras, tf
+from bakeoff.models.family import TrainingData
+from bakeoff.models.neural.own_model import fit_function, keras, replay_function
+from bakeoff.models.neural.training import tf
 
 losses = keras.losses
 X = np.random.default_rng(0).normal(size=(40, 3)).astype(np.float32)
@@ -68,11 +69,12 @@ def test_outputs_become_probabilities(task, units, activation, loss, link):
             model.compile("sgd", loss)
         return model
 
-    job = Job(task, X, TARGETS[task], None, np.zeros(40, bool), max(units, 2), seed=0, watch=X)
-    fitted = fit_function(build, {"epochs": 1}, job)
-    expected = link(fitted.model.model(X).numpy())
-    for outputs in (fitted.model.outputs(X, task), fitted.watched[1]):
-        np.testing.assert_allclose(outputs[:, -units:], expected, atol=1e-5)
+    data = TrainingData(task, X, TARGETS[task], None, np.zeros(40, bool), max(units, 2), seed=0)
+    fitted = fit_function(build, {"epochs": 1}, data)
+    ((_, replayed),) = replay_function(build, {"epochs": 1}, data)
+    for built in (fitted.model, replayed):
+        expected = link(built.model(X).numpy())
+        np.testing.assert_allclose(built.outputs(X, task)[:, -units:], expected, atol=1e-5)
 
 
 def test_a_stored_model_remembers_that_it_gives_logits():
@@ -83,7 +85,7 @@ def test_a_stored_model_remembers_that_it_gives_logits():
         model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
         return model
 
-    job = Job("multiclass", X, TARGETS["multiclass"], None, np.zeros(40, bool), 3, seed=0)
-    built = fit_function(build, {"epochs": 1}, job).model
+    data = TrainingData("multiclass", X, TARGETS["multiclass"], None, np.zeros(40, bool), 3, seed=0)
+    built = fit_function(build, {"epochs": 1}, data).model
     opened = pickle.loads(cloudpickle.dumps(built))
-    np.testing.assert_allclose(opened.outputs(X, job.task), SOFTMAX(built.model(X)), atol=1e-5)
+    np.testing.assert_allclose(opened.outputs(X, data.task), SOFTMAX(built.model(X)), atol=1e-5)

@@ -90,4 +90,8 @@ def test_a_search_with_damaged_files_is_extended_rightly(damage):
             try:
                 assert_same_results(compare(ROWS, **settings | {"trials": 2}, out="run"), longer)
             except bakeoff.RunFailed as error:
-                assert (file.name, damage, "--fresh" in str(error)) == ("optuna.db", "halved", True)
+                assert (file.name, damage, "delete it" in str(error)) == (
+                    "optuna.db",
+                    "halved",
+                    True,
+                )

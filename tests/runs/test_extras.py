@@ -10,9 +10,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import bakeoff
-from bakeoff.data.dataset import Labelled
+from bakeoff.data.dataset import LabelledRows
 from bakeoff.data.features import Features, Slot
-from bakeoff.judge.examination import examine, importances
+from bakeoff.diagnostics.importance import importances
+from bakeoff.evaluation.result import timed_prediction
 from bakeoff.metrics.metric import get_metric
 from bakeoff.report import page
 from bakeoff.runs.remarks import remarks
@@ -68,11 +69,11 @@ def test_importances_of_a_wide_table_take_little_memory():
     y = 10 * X[:, :1]
     run = compare(X[:40], y[:40], trials=1, folds=1)
     files = {path.name: path.read_bytes() for path in (run.path / "models/linear").iterdir()}
-    test = Labelled(Features(X, np.empty((100, 0), np.uint64)), y)
+    test = LabelledRows(Features(X, np.empty((100, 0), np.uint64)), y)
     slots = {str(at): Slot("numbers", at, at + 1) for at in range(100)}
-    examined, metric = examine("", files, test.features), get_metric("r2")
+    measured, metric = timed_prediction("", files, test.features), get_metric("r2")
     tracemalloc.start()
-    found = importances("", files, test, examined, slots, metric)
+    found = importances("", files, test, *measured, slots, metric)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert max(found, key=found.get) == "0"

@@ -52,7 +52,7 @@ def test_another_study_is_refused_or_gets_a_new_folder(change, message):
 def test_another_version_is_refused_and_a_newer_format_is_not_opened():
     compare(ROWS, target="churn", out="run")
     state = json.loads(Path("run/state.json").read_text())
-    state["identity"]["bakeoff version"] = "0.0.1"
+    state["identity"]["settings"]["bakeoff version"] = "0.0.1"
     Path("run/state.json").write_text(json.dumps(state))
     with pytest.raises(bakeoff.BadInput, match="bakeoff version was"):
         compare(ROWS, target="churn", out="run")

@@ -84,6 +84,8 @@ def test_what_cannot_be_predicted_is_named(churn_run):
 
 def test_a_folder_cannot_smuggle_code_in(churn_run):
     shutil.copytree(churn_run.path, "run")
+    for manifest in Path("run").glob("models/*/model.json"):
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"checksums": {}}))
     path = Path("run/models/mlp/member-0.keras")
     with zipfile.ZipFile(path) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}

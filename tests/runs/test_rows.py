@@ -1,4 +1,4 @@
-"""Output row i answers input row i, and a run knows its file's names and row numbers."""
+"""Output row i predictions input row i, and a run knows its file's names and row numbers."""
 
 import io
 from pathlib import Path

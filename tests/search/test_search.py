@@ -1,22 +1,27 @@
+import subprocess
+import sys
 import time
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from optuna.distributions import FloatDistribution
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import bakeoff
 from bakeoff.data.splits import make_split
 from bakeoff.machine import OtherWork
 from bakeoff.processes import LocalCluster, default_workers
 from bakeoff.runs.remarks import remarks
 from bakeoff.search.proposer import Proposer
-from bakeoff.search.records import Trial
+from bakeoff.search.records import CUT_SHORT, Trial
 from bakeoff.search.space import Space
 from bakeoff.study import SplitSpec
 from faulty import Faulty
@@ -137,12 +142,79 @@ def test_a_model_that_always_fails_leaves_the_others_reported():
     assert np.isfinite(run.summary["score"][1])
 
 
-def test_a_tiny_budget_still_gives_models_and_never_ranks_a_cut_trial():
+def test_a_tiny_budget_still_gives_models():
     run = compare(churn_table(2_000), target="churn", models="mlp,xgboost,linear", budget=0.001)
     assert (run.summary["score"] > 0.7).all()
-    cut = run.trials[run.trials["error"].notna()]
-    assert (cut["state"] == "pruned").all()
-    assert cut["value"].isna().all()
+
+
+class Patient(bakeoff.ModelFamily):
+    """The better configuration never ends by itself, but answers the deadline."""
+
+    def space(self, data):
+        return {"endless": [False, True]}
+
+    def fit(self, params, data):
+        while params["endless"] and not data.is_overdue:
+            time.sleep(0.01)
+        model = LogisticRegression(C=1 if params["endless"] else 1e-4).fit(data.X, data.y)
+        return bakeoff.FitResult(model, cut_short=params["endless"])
+
+
+def test_a_trial_that_is_cut_short_is_never_ranked():
+    run = compare(ROWS, target="churn", models={"own": Patient()}, budget=2, metric="log_loss")
+    trials = run.trials.set_index("endless")
+    assert trials["state"].to_dict() == {False: "complete", True: "pruned"}
+    assert (trials["error"][True], np.isnan(trials["value"][True])) == (CUT_SHORT, True)
+    assert {member["trial"] for member in run.details["models"]["own"]["members"]} == {0}
+
+
+def test_a_budget_is_used_and_kept():
+    models = {"own": {"estimator": Faulty(pause=0.05), "params": FREE_C}}
+    (row,) = compare(ROWS, target="churn", models=models, budget=4).summary.itertuples()
+    # The space has no end, so only the budget can have ended the search.
+    assert 2 < row.search_seconds + row.fit_seconds < 8
+    assert row.trials > 3
+
+
+def test_a_poor_trial_ends_on_the_screening_sample(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7_000, 3))
+
+    class Counting(LogisticRegression):
+        def fit(self, X, y):
+            (tmp_path / f"{self.C} {len(y)}").touch()
+            return super().fit(X, y)
+
+    models = {
+        "own": {
+            "estimator": Counting(),
+            "search": "random",
+            "params": {"C": {"low": 1e-6, "high": 1.0, "log": True}},
+        }
+    }
+    run = compare(
+        X, X[:, 0] > rng.logistic(size=7_000), models=models, trials=20, metric="log_loss"
+    )
+    fits = pd.DataFrame(
+        [map(float, file.name.split()) for file in tmp_path.glob("* *")], columns=["C", "rows"]
+    )
+    pruned, complete = (run.trials.query(f"state == '{state}'") for state in ("pruned", "complete"))
+    assert len(pruned) >= 3
+    assert pruned["C"].median() < complete["C"].median()
+    most_rows = fits.groupby("C")["rows"].max()
+    assert most_rows.reindex(pruned["C"], method="nearest").tolist() == [4_480 / 4] * len(pruned)
+    assert (most_rows.reindex(complete["C"], method="nearest") >= 4_480).all()
+
+
+def test_a_users_optuna_logging_is_left_alone():
+    code = (
+        "import optuna, numpy, bakeoff; optuna.logging.set_verbosity(optuna.logging.DEBUG)\n"
+        "x = numpy.arange(60.0)[:, None] / 7\n"
+        "bakeoff.compare(x, x[:, 0] > 4, models='linear', trials=9, quiet=True, report=False)\n"
+        "print(optuna.logging.get_verbosity())"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("10\n", "")
 
 
 def test_a_larger_budget_counts_what_was_spent():

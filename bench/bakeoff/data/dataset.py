@@ -13,7 +13,7 @@ from bakeoff.data.targets import Target
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     """Rows with their targets."""
 
     features: Features
@@ -26,19 +26,19 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Array) -> "Labelled":
+    def take(self, rows: Array) -> "LabelledRows":
         optional = (
             None if values is None else values[rows]
             for values in (self.weight, self.units, self.times)
         )
-        return Labelled(self.features.take(rows), self.y[rows], *optional)
+        return LabelledRows(self.features.take(rows), self.y[rows], *optional)
 
 
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
     target: Target
-    rows: Labelled
+    rows: LabelledRows
     numbering: Array
     """Each row's place in the file that it came from."""
     given_test: int = 0

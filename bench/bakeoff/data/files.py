@@ -86,8 +86,11 @@ def _from_object(source: Any, reading: Reading, expected: Collection[str] = ()) 
     if hasattr(source, "to_pandas"):
         source = source.to_pandas()
     if isinstance(source, np.ndarray) and source.ndim > 2:
-        raise BadInput(f"the data must have rows and columns; got {source.ndim} dimensions")
-    frame = pd.DataFrame([dict(source)] if is_one_row(source, expected) else source)
+        source = source.reshape(len(source), -1)
+    try:
+        frame = pd.DataFrame([dict(source)] if is_one_row(source, expected) else source)
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"the data cannot be read as a table: {error}") from None
     named = isinstance(source, pd.DataFrame) or list(frame.columns) != list(range(frame.shape[1]))
     rows = slice(reading.skip_rows, max(0, len(frame) - reading.skip_footer))
     frame = frame.reset_index(drop=True).iloc[rows]

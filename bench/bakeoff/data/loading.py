@@ -1,6 +1,6 @@
 """Loads a study's data: reads it, types it, and checks that it can be learned from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from bakeoff.data.builtin import Source, load_builtin
 from bakeoff.data.categories import Case, infer_case, spelling_key
 from bakeoff.data.cells import Style
 from bakeoff.data.columns import Column, excel_date_notes, kind_of, type_columns
-from bakeoff.data.dataset import Dataset, Labelled
+from bakeoff.data.dataset import Dataset, LabelledRows
 from bakeoff.data.dates import read_dates
 from bakeoff.data.features import Features, matrix_features
 from bakeoff.data.files import read_table
+from bakeoff.data.own_inputs import ArrayForm, FrameForm
 from bakeoff.data.schema import Schema
 from bakeoff.data.stray_rows import without_stray_rows
 from bakeoff.data.style import style_of
@@ -40,8 +41,16 @@ MIN_ROWS = 10
 MAX_OUTPUT_CELLS = 250_000_000
 
 
-def load_dataset(study: Study, source: Source | None = None, task: str | None = None) -> Dataset:
-    """`source` is data given in Python. `task` is what the metric implies, if the study is silent."""
+def load_dataset(
+    study: Study,
+    source: Source | None = None,
+    task: str | None = None,
+    inputs: Collection[str] = (),
+) -> Dataset:
+    """`source` is data given in Python. `task` is what the metric implies, if the study is silent.
+
+    `inputs` are the forms in which the models want the rows.
+    """
     spec = study.data
     if source is None and spec.builtin:
         source = load_builtin(spec.builtin, spec.options)
@@ -52,7 +61,7 @@ def load_dataset(study: Study, source: Source | None = None, task: str | None = 
     if isinstance(study.split.test, Path):
         source = replace(source, test=study.split.test)
     spec = spec.model_copy(update={"task": spec.task or source.task or task})
-    dataset = (_from_matrix if sparse.issparse(source.train) else _from_table)(source, spec)
+    dataset = (_from_matrix if sparse.issparse(source.train) else _from_table)(source, spec, inputs)
     count, target = len(dataset.rows) - dataset.given_test, dataset.target
     if count < (2 if study.split.test == "train" else MIN_ROWS):
         raise BadInput(f"too few rows: {count} have a target, and at least {MIN_ROWS} are needed")
@@ -64,7 +73,7 @@ def load_dataset(study: Study, source: Source | None = None, task: str | None = 
     return with_units(dataset, study.split)
 
 
-def _from_matrix(source: Source, spec: DataSpec) -> Dataset:
+def _from_matrix(source: Source, spec: DataSpec, inputs: Collection[str]) -> Dataset:
     if source.y is None or spec.roles or spec.drop:
         raise BadInput(
             "a sparse matrix needs y, and has no columns to name: give group, time and weight as arrays"
@@ -77,7 +86,7 @@ def _from_matrix(source: Source, spec: DataSpec) -> Dataset:
     frames = target_frames([(y, X, X.shape[0]) for X, y in source.parts], spec.task)
     frames = [_rows_with_target(frame, list(frame.columns), notes) for frame in frames]
     features = [
-        matrix_features(X).take(frame.index.to_numpy())
+        matrix_features(X, inputs).take(frame.index.to_numpy())
         for (X, _), frame in zip(source.parts, frames, strict=True)
     ]
     roles = role_columns([(X, X.shape[0]) for X, _ in source.parts], source.roles, {})
@@ -93,7 +102,7 @@ def _from_matrix(source: Source, spec: DataSpec) -> Dataset:
     )
 
 
-def _from_table(source: Source, spec: DataSpec) -> Dataset:
+def _from_table(source: Source, spec: DataSpec, inputs: Collection[str]) -> Dataset:
     wanted = spec.target or source.target
     tables = [read_table(source.train, spec, list(map(str, wanted)))]
     if source.test is not None:
@@ -132,6 +141,13 @@ def _from_table(source: Source, spec: DataSpec) -> Dataset:
     columns, values = type_columns(frames[0], styles[0], unused, kinds, cases, spec.raw)
     notes += excel_date_notes(values, (column for column in columns if column.name not in kinds))
     schema = Schema(columns, styles[0], table.has_header)
+    if isinstance(source.train, np.ndarray) and source.train.ndim > 2:
+        schema = replace(schema, row_shape=source.train.shape[1:])
+        schema.check_shape(source.test)
+    if "frame" in inputs:
+        schema = replace(schema, frame_form=FrameForm.of(frames[0], schema.inputs, styles[0]))
+    if "array" in inputs:
+        schema = replace(schema, array_form=ArrayForm.of(frames[0], columns, source.train))
     features = [schema.features(frames[0], styles[0], values)]
     for test in map(schema.align, tables[1:]):
         if lacking := [name for name in (*names, *special.values()) if name not in test.frame]:
@@ -204,7 +220,7 @@ def _assemble(
     return Dataset(
         schema,
         target,
-        Labelled(stacked, y, weight=read["weight"], times=read["time"]),
+        LabelledRows(stacked, y, weight=read["weight"], times=read["time"]),
         numbering=np.concatenate([frame.index for frame in targets]),
         given_test=sum(map(len, targets[1:])),
         groups=None if read["group"] is None else _one_spelling(read["group"]),

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from bakeoff.data.cells import Style
 from bakeoff.data.columns import USED_KINDS, Column, typical_size
 from bakeoff.data.features import Features, Slot
 from bakeoff.data.numbers import has_percent_signs
+from bakeoff.data.own_inputs import ArrayForm, FrameForm, as_prose
 from bakeoff.data.table import Table, name_key, positions
 from bakeoff.errors import BadInput
 
@@ -35,19 +36,42 @@ class Schema:
     has_header: bool = True
     matrix_width: int | None = None
     """Set when the data was a sparse matrix, which has no columns to type."""
+    row_shape: tuple[int, ...] | None = None
+    """Set when the data was an array of more than two dimensions."""
+    frame_form: FrameForm | None = None
+    """Set when a model asks for the rows in this form, as is `array_form`."""
+    array_form: ArrayForm | None = None
 
     @property
     def inputs(self) -> list[Column]:
         return [column for column in self.columns if column.kind in USED_KINDS]
 
+    def for_inputs(self, inputs: Collection[str]) -> "Schema":
+        """Without the own forms of the rows that none of these inputs needs."""
+        return replace(
+            self,
+            frame_form=self.frame_form if "frame" in inputs else None,
+            array_form=self.array_form if "array" in inputs else None,
+        )
+
     def slots(self) -> dict[str, Slot]:
         ends, slots = {"numbers": 0, "categories": 0, "counts": 0}, {}
+        in_array = self.array_form.columns if self.array_form else ()
+        places = {name: at for at, name in enumerate(in_array)}
         for column in self.inputs:
             block = {"category": "categories", "text": "counts"}.get(column.kind, "numbers")
             start = ends[block]
             ends[block] += _DATE_PARTS if column.kind == "date" else 1
-            slots[column.name] = Slot(block, start, ends[block])
+            slots[column.name] = Slot(
+                block, start, ends[block], column.name, places.get(column.name)
+            )
         return slots
+
+    def check_shape(self, rows: Any) -> None:
+        """Images with their axes in another order would flatten to as many columns."""
+        if isinstance(rows, np.ndarray) and rows.ndim > 2 and rows.shape[1:] != self.row_shape:
+            expected = self.row_shape or f"({len(self.inputs)},)"
+            raise BadInput(f"each row has the shape {rows.shape[1:]}; expected {expected}")
 
     def align(self, table: Table) -> Table:
         """A new table under the training data's names, matched by name or, with none, by position."""
@@ -87,7 +111,7 @@ class Schema:
     ) -> Features:
         """`known` holds the training rows' numbers. Other rows are new, and are checked as they are read."""
         numbers: list[Array] = []
-        categories, counts = [], []
+        categories, counts, read = [], [], {}
         for column in self.inputs:
             series = frame[column.name]
             if column.kind == "category":
@@ -96,11 +120,14 @@ class Schema:
                 counts.append(_count_words(series, style))
             else:
                 values = known[column.name] if known else _read_new(column, series, style)
+                read[column.name] = values
                 numbers += _date_parts(values) if column.kind == "date" else [values]
         return Features(
             np.array(numbers, np.float64).reshape(len(numbers), len(frame)).T,
             np.array(categories, np.uint64).reshape(len(categories), len(frame)).T,
             tuple(counts),
+            self.frame_form.build(frame, self.inputs, read, style) if self.frame_form else None,
+            self.array_form.build(frame, style) if self.array_form else None,
         )
 
 
@@ -151,8 +178,7 @@ def _count_words(column: pd.Series, style: Style) -> Matrix:
         n_features=_WORD_BUCKETS, token_pattern=_TOKEN, ngram_range=(1, 2), alternate_sign=False,
         norm=None, dtype=np.float32,
     )  # fmt: skip
-    text = cells.as_text(column) if style.format_1 else cells.as_text(column).str.normalize("NFC")
-    return sparse.csr_array(counter.transform(text.mask(cells.is_missing(text), "").tolist()))
+    return sparse.csr_array(counter.transform(as_prose(column, style).tolist()))
 
 
 def _date_parts(days: Array) -> list[Any]:

@@ -35,8 +35,8 @@ class Split:
     folds: tuple[Fold, ...]
     screen: Fold | None
     """A small sample of a single fold, on which a poor trial is found out cheaply."""
-    whole: Fold
-    """All training rows, for the final fit."""
+    stopping: Array
+    """Marks the training rows on which a fit on all of them may stop early."""
     description: str
 
 
@@ -116,10 +116,9 @@ class Splitter:
         )
 
 
-def whole_fold(dataset: Dataset, seed: int) -> Fold:
-    """Every row, test rows included, for a refit that is never scored."""
-    rows = np.arange(len(dataset.rows))
-    return Fold(rows, rows[:0], Splitter(dataset, seed).stopping(rows))
+def stopping_rows(dataset: Dataset, seed: int) -> Array:
+    """Among every row, test rows included, for a refit that is never scored."""
+    return Splitter(dataset, seed).stopping(np.arange(len(dataset.rows)))
 
 
 def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
@@ -131,7 +130,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
             everything,
             (fold,),
             None,
-            fold,
+            fold.stopping,
             f"All {len(everything):,} rows are both learned and scored: no row is held out.",
         )
     if dataset.given_test:
@@ -185,7 +184,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     if not dataset.given_test:
         assert isinstance(spec.test, float)
         description += _shortfall(dataset, splitter.classes(everything), test, spec.test)
-    return Split(train, test, folds, screen, fold_of(train, train[:0]), description)
+    return Split(train, test, folds, screen, splitter.stopping(train), description)
 
 
 def _shortfall(dataset: Dataset, classes: Array, test: Array, share: float) -> str:

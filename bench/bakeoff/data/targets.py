@@ -110,6 +110,9 @@ def _is_numeric(column: pd.Series) -> bool:
     numeric = _is_value(text)
     distinct = text[numeric].nunique()
     least_share = 0.9 if _are_few(distinct, len(text)) else 0.5
+    if _are_few(distinct, len(text)) and not numeric.all():
+        # Beside other words, a frequent "None" is a word too.
+        least_share /= max(1 - cells.as_text(column).str.lower().isin(["none", "na"]).mean(), 1e-9)
     return bool(distinct >= 2 and numeric.mean() > least_share)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from bakeoff.arrays import Array
 from bakeoff.errors import BadInput, describe, unknown
-from bakeoff.metrics.answers import Answers
 from bakeoff.metrics.domains import DOMAINS, Domain
+from bakeoff.metrics.predictions import Predictions
 from bakeoff.metrics.scorers import score_by_name
 from bakeoff.metrics.sums import SUMS, Draws
 
@@ -72,64 +72,66 @@ class Metric:
             else "classification"
         )
 
-    def bounds(self, answers: Answers) -> tuple[float, float]:
-        """The lowest and highest score that answers of this kind can have."""
+    def bounds(self, predictions: Predictions) -> tuple[float, float]:
+        """The lowest and highest score that predictions of this kind can have."""
         if self.name == "brier_score":
             # A sum over the columns, which scikit-learn halves if there are two.
-            columns = answers.outputs.shape[1]
-            return 0.0, 1.0 if columns == 2 else columns if answers.task == "multilabel" else 2.0
+            columns = predictions.outputs.shape[1]
+            return (
+                0.0,
+                1.0 if columns == 2 else columns if predictions.task == "multilabel" else 2.0,
+            )
         return _BOUNDS.get(self.name, (0.0, 1.0 if self.higher_is_better else math.inf))
 
-    def score(self, answers: Answers) -> float:
-        rows = len(answers.truth)
-        return float(self.resample(answers, np.zeros(rows, int), np.ones((1, 1), int))[0])
+    def score(self, predictions: Predictions) -> float:
+        rows = len(predictions.truth)
+        return float(self.resample(predictions, np.zeros(rows, int), np.ones((1, 1), int))[0])
 
-    def resample(self, answers: Answers, unit: Array, counts: Array) -> Array:
+    def resample(self, predictions: Predictions, unit: Array, counts: Array) -> Array:
         """A score for each row of `counts`, which says how often each unit of rows is drawn."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # Where a score is undefined it is NaN, and that says enough.
             warnings.simplefilter("ignore")
             if self.is_fast:
-                return SUMS[self.name](answers, Draws(unit, counts, answers.weights))
+                return SUMS[self.name](predictions, Draws(unit, counts, predictions.weights))
             draws = (np.repeat(np.arange(len(unit)), drawn[unit]) for drawn in counts)
-            return np.array([self._score_or_nan(answers.take(rows)) for rows in draws])
+            return np.array([self._score_or_nan(predictions.take(rows)) for rows in draws])
 
-    def _score_or_nan(self, answers: Answers) -> float:
+    def _score_or_nan(self, predictions: Predictions) -> float:
         try:
-            return score_by_name(self.name, self.higher_is_better, answers)
+            return score_by_name(self.name, self.higher_is_better, predictions)
         except (ValueError, ZeroDivisionError):
             return np.nan
 
-    def with_best_threshold(self, answers: Answers) -> Answers:
+    def with_best_threshold(self, predictions: Predictions) -> Predictions:
         """For metrics where cutting two classes at 0.5 is rarely best. Give it validation rows only."""
-        if answers.task != "binary" or self.name not in _THRESHOLDED:
-            return answers
-        levels = np.unique(answers.outputs[:, 1])
+        if predictions.task != "binary" or self.name not in _THRESHOLDED:
+            return predictions
+        levels = np.unique(predictions.outputs[:, 1])
         between = (levels[1:] + levels[:-1]) / 2
         cuts = {0.5, *between[np.linspace(0, len(between) - 1, min(len(between), 60)).astype(int)]}
         cuts |= set(np.linspace(0.05, 0.95, 19).round(2))
         options = [
-            replace(answers, threshold=float(cut))
+            replace(predictions, threshold=float(cut))
             for cut in sorted(cuts, key=lambda cut: (abs(cut - 0.5), cut))
         ]
         return max(options, key=self.score)
 
-    def check(self, answers: Answers) -> None:
-        """Raises unless the metric can score answers of this kind."""
+    def check(self, predictions: Predictions) -> None:
+        """Raises unless the metric can score predictions of this kind."""
         misfit = self.implied_task != (
-            "regression" if answers.task == "regression" else "classification"
+            "regression" if predictions.task == "regression" else "classification"
         )
-        misfit |= self.name in _BINARY_ONLY and answers.task != "binary"
-        misfit |= self.name == "balanced_accuracy" and answers.task == "multilabel"
+        misfit |= self.name in _BINARY_ONLY and predictions.task != "binary"
+        misfit |= self.name == "balanced_accuracy" and predictions.task == "multilabel"
         if misfit:
-            raise BadInput(
-                f"the metric {self.name} does not suit {answers.task}; try {', '.join(ALSO_SHOWN[answers.task])}"
-            )
+            usual = ", ".join(ALSO_SHOWN[predictions.task])
+            raise BadInput(f"the metric {self.name} does not suit {predictions.task}; try {usual}")
         if not self.is_fast:
             try:
                 # Dividing by zero says that these rows are too few, not that they are of the wrong kind.
                 with warnings.catch_warnings(action="ignore"), suppress(ZeroDivisionError):
-                    score_by_name(self.name, self.higher_is_better, answers)
+                    score_by_name(self.name, self.higher_is_better, predictions)
             except (ValueError, TypeError) as error:
                 raise BadInput(
                     f"the metric {self.name} does not suit this data: {describe(error)}"

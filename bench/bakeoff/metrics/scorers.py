@@ -1,11 +1,11 @@
-"""Any of scikit-learn's scorers, applied to stored answers."""
+"""Any of scikit-learn's scorers, applied to stored predictions."""
 
 from typing import Any
 
 import numpy as np
 
 from bakeoff.arrays import Array
-from bakeoff.metrics.answers import Answers
+from bakeoff.metrics.predictions import Predictions
 
 # A scorer takes the classes from the scored rows, which may lack some. Its function can be told all.
 _OF_PROBABILITIES: dict[str, tuple[str, dict[str, str]]] = {
@@ -20,36 +20,40 @@ _OF_PROBABILITIES: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
-def score_by_name(name: str, higher_is_better: bool, answers: Answers) -> float:
+def score_by_name(name: str, higher_is_better: bool, predictions: Predictions) -> float:
     """`name` is without its `neg_`, and a loss comes back positive."""
     from sklearn.metrics import class_likelihood_ratios, get_scorer  # slow to import
 
-    weighted = {} if answers.weight is None else {"sample_weight": answers.weight}
+    weighted = {} if predictions.weight is None else {"sample_weight": predictions.weight}
     if name in _OF_PROBABILITIES:
-        return _score_probabilities(name, answers, weighted)
+        return _score_probabilities(name, predictions, weighted)
     if name.endswith("likelihood_ratio"):
         # Their scorers take no weights.
         positive, negative = class_likelihood_ratios(
-            answers.truth, answers.predicted, labels=[0, 1], replace_undefined_by=1.0, **weighted
+            predictions.truth,
+            predictions.predicted,
+            labels=[0, 1],
+            replace_undefined_by=1.0,
+            **weighted,
         )
         return float(positive if higher_is_better else negative)
     scorer = get_scorer(name if higher_is_better else f"neg_{name}")
-    score = float(scorer(_Replay(answers), None, _flat(answers.truth), **weighted))
+    score = float(scorer(_Replay(predictions), None, _flat(predictions.truth), **weighted))
     return score if higher_is_better else -score
 
 
-def _score_probabilities(name: str, answers: Answers, weighted: dict[str, Array]) -> float:
+def _score_probabilities(name: str, predictions: Predictions, weighted: dict[str, Array]) -> float:
     from sklearn import metrics  # slow to import
 
     function, options = _OF_PROBABILITIES[name]
-    truth, classes = answers.truth, np.arange(answers.outputs.shape[1])
+    truth, classes = predictions.truth, np.arange(predictions.outputs.shape[1])
     labels = {}
     if name == "average_precision":
         # It takes no list of classes, but does take a column for each.
-        truth = truth[:, None] == classes if answers.task == "multiclass" else truth
-    elif answers.task != "multilabel":
+        truth = truth[:, None] == classes if predictions.task == "multiclass" else truth
+    elif predictions.task != "multilabel":
         labels = {"labels": classes}
-    outputs = answers.outputs[:, 1] if answers.task == "binary" else answers.outputs
+    outputs = predictions.outputs[:, 1] if predictions.task == "binary" else predictions.outputs
     return float(getattr(metrics, function)(truth, outputs, **options, **labels, **weighted))
 
 
@@ -58,18 +62,18 @@ def _flat(values: Array) -> Array:
 
 
 class _Replay:
-    """Stands in for a fitted estimator, so that scikit-learn's scorers can read stored answers."""
+    """Stands in for a fitted estimator, so that scikit-learn's scorers can read stored predictions."""
 
-    def __init__(self, answers: Answers) -> None:
-        self.answers = answers
-        self.classes_ = np.arange(answers.outputs.shape[1])
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions = predictions
+        self.classes_ = np.arange(predictions.outputs.shape[1])
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags
 
         return Tags(
-            "regressor" if self.answers.task == "regression" else "classifier", TargetTags(True)
+            "regressor" if self.predictions.task == "regression" else "classifier", TargetTags(True)
         )
 
     def predict(self, _: None) -> Array:
-        return _flat(self.answers.predicted)
+        return _flat(self.predictions.predicted)

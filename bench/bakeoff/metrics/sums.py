@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
-from bakeoff.metrics.answers import Answers
+from bakeoff.metrics.predictions import Predictions
 
 _EPSILON = np.finfo(float).eps
 _CELLS_AT_ONCE = 4_000_000
@@ -35,45 +35,49 @@ class Draws:
         return self.total(values, np.ones(len(self.unit)))
 
 
-def _right_cells(answers: Answers) -> Array:
-    return np.asarray(answers.predicted == answers.truth).reshape(len(answers.truth), -1)
+def _right_cells(predictions: Predictions) -> Array:
+    return np.asarray(predictions.predicted == predictions.truth).reshape(
+        len(predictions.truth), -1
+    )
 
 
-def _accuracy(answers: Answers, draws: Draws) -> Array:
-    return draws.mean(_right_cells(answers).all(axis=1, keepdims=True))[:, 0]
+def _accuracy(predictions: Predictions, draws: Draws) -> Array:
+    return draws.mean(_right_cells(predictions).all(axis=1, keepdims=True))[:, 0]
 
 
-def _cell_accuracy(answers: Answers, draws: Draws) -> Array:
-    return np.asarray(draws.mean(_right_cells(answers)).mean(axis=1))
+def _cell_accuracy(predictions: Predictions, draws: Draws) -> Array:
+    return np.asarray(draws.mean(_right_cells(predictions)).mean(axis=1))
 
 
 def _surprise(probabilities: Array) -> Array:
     return np.asarray(-np.log(probabilities.clip(_EPSILON, 1 - _EPSILON)))
 
 
-def _log_loss(answers: Answers, draws: Draws) -> Array:
+def _log_loss(predictions: Predictions, draws: Draws) -> Array:
     """Of several labels, scikit-learn counts only those that a row has."""
-    if answers.task == "multilabel":
-        losses = answers.truth * _surprise(answers.outputs)
+    if predictions.task == "multilabel":
+        losses = predictions.truth * _surprise(predictions.outputs)
     else:
-        losses = _surprise(np.take_along_axis(answers.outputs, answers.truth[:, None], axis=1))
+        losses = _surprise(
+            np.take_along_axis(predictions.outputs, predictions.truth[:, None], axis=1)
+        )
     return np.asarray(draws.mean(losses).sum(axis=1))
 
 
-def _cell_log_loss(answers: Answers, draws: Draws) -> Array:
+def _cell_log_loss(predictions: Predictions, draws: Draws) -> Array:
     """The mean of each label's binary log loss, which is a proper loss for independent labels."""
-    if answers.task != "multilabel":
-        return _log_loss(answers, draws)
-    right = np.where(answers.truth, answers.outputs, 1 - answers.outputs)
+    if predictions.task != "multilabel":
+        return _log_loss(predictions, draws)
+    right = np.where(predictions.truth, predictions.outputs, 1 - predictions.outputs)
     return np.asarray(draws.mean(_surprise(right)).mean(axis=1))
 
 
-def _class_tallies(answers: Answers) -> Matrix:
+def _class_tallies(predictions: Predictions) -> Matrix:
     """For each class, side by side: whether a row is a hit, is of the class, and is predicted so."""
-    truth, predicted = answers.truth, answers.predicted
-    if answers.task == "multilabel":
+    truth, predicted = predictions.truth, predictions.predicted
+    if predictions.task == "multilabel":
         return np.hstack([truth & predicted, truth, predicted]).astype(float)
-    rows, classes = answers.outputs.shape
+    rows, classes = predictions.outputs.shape
     columns = np.column_stack([truth, classes + truth, 2 * classes + predicted])
     values = np.column_stack([truth == predicted, np.ones((rows, 2))])
     return sparse.csr_array(
@@ -81,55 +85,55 @@ def _class_tallies(answers: Answers) -> Matrix:
     )
 
 
-def _class_f1(answers: Answers, draws: Draws) -> Array:
-    hits, actual, predicted = np.split(draws.mean(_class_tallies(answers)), 3, axis=1)
+def _class_f1(predictions: Predictions, draws: Draws) -> Array:
+    hits, actual, predicted = np.split(draws.mean(_class_tallies(predictions)), 3, axis=1)
     return np.where(actual + predicted == 0, 0, 2 * hits / (actual + predicted))
 
 
-def _f1_macro(answers: Answers, draws: Draws) -> Array:
+def _f1_macro(predictions: Predictions, draws: Draws) -> Array:
     """Over every label; of classes, over those that a row has or is given, whatever its weight."""
-    scores = _class_f1(answers, draws)
-    if answers.task == "multilabel":
+    scores = _class_f1(predictions, draws)
+    if predictions.task == "multilabel":
         return np.asarray(scores.mean(axis=1))
-    _, actual, predicted = np.split(draws.count(_class_tallies(answers)), 3, axis=1)
+    _, actual, predicted = np.split(draws.count(_class_tallies(predictions)), 3, axis=1)
     return np.asarray(scores.mean(axis=1, where=actual + predicted > 0))
 
 
-def _balanced_accuracy(answers: Answers, draws: Draws) -> Array:
-    hits, actual, _ = np.split(draws.mean(_class_tallies(answers)), 3, axis=1)
+def _balanced_accuracy(predictions: Predictions, draws: Draws) -> Array:
+    hits, actual, _ = np.split(draws.mean(_class_tallies(predictions)), 3, axis=1)
     return np.asarray(np.nanmean(hits / actual, axis=1))
 
 
-def _squared_errors(answers: Answers, draws: Draws) -> Array:
-    return draws.mean((answers.outputs - answers.truth) ** 2)
+def _squared_errors(predictions: Predictions, draws: Draws) -> Array:
+    return draws.mean((predictions.outputs - predictions.truth) ** 2)
 
 
-def _mean_absolute_error(answers: Answers, draws: Draws) -> Array:
-    return np.asarray(draws.mean(np.abs(answers.outputs - answers.truth)).mean(axis=1))
+def _mean_absolute_error(predictions: Predictions, draws: Draws) -> Array:
+    return np.asarray(draws.mean(np.abs(predictions.outputs - predictions.truth)).mean(axis=1))
 
 
-def _r2(answers: Answers, draws: Draws) -> Array:
+def _r2(predictions: Predictions, draws: Draws) -> Array:
     """A constant target scores 1 if it is predicted exactly, and otherwise 0."""
     # Measured from a value that occurs, a constant target is exactly 0.
-    centred = answers.truth - np.quantile(answers.truth, 0.5, axis=0, method="lower")
-    error, square = _squared_errors(answers, draws), draws.mean(centred**2)
+    centred = predictions.truth - np.quantile(predictions.truth, 0.5, axis=0, method="lower")
+    error, square = _squared_errors(predictions, draws), draws.mean(centred**2)
     variance = square - draws.mean(centred) ** 2
     scores = np.where(variance <= 64 * _EPSILON * square, error == 0, 1 - error / variance)
     rows = draws.count(np.ones((len(centred), 1)))[:, 0]
     return np.where(rows < 2, np.nan, scores.mean(axis=1))
 
 
-def _class_areas(answers: Answers, weights: Array) -> Array:
+def _class_areas(predictions: Predictions, weights: Array) -> Array:
     """The AUC of each class or label against the rest, for each row of `weights`."""
     areas = []
-    for column in [1] if answers.task == "binary" else range(answers.outputs.shape[1]):
+    for column in [1] if predictions.task == "binary" else range(predictions.outputs.shape[1]):
         positive = (
-            answers.truth[:, column] == 1
-            if answers.task == "multilabel"
-            else answers.truth == column
+            predictions.truth[:, column] == 1
+            if predictions.task == "multilabel"
+            else predictions.truth == column
         )
-        order = np.argsort(answers.outputs[:, column])
-        ties = np.unique(answers.outputs[order, column], return_index=True)[1]
+        order = np.argsort(predictions.outputs[:, column])
+        ties = np.unique(predictions.outputs[order, column], return_index=True)[1]
         ordered = weights[:, order]
         yes = np.add.reduceat(ordered * positive[order], ties, axis=1)
         no = np.add.reduceat(ordered * ~positive[order], ties, axis=1)
@@ -139,43 +143,45 @@ def _class_areas(answers: Answers, weights: Array) -> Array:
     return np.column_stack(areas)
 
 
-def _roc_auc(answers: Answers, draws: Draws) -> Array:
+def _roc_auc(predictions: Predictions, draws: Draws) -> Array:
     """scikit-learn's `roc_auc` refuses many classes. Here it is the mean over those that occur."""
-    if answers.task == "multiclass":
-        return np.asarray(np.nanmean(_drawn_areas(answers, draws), axis=1))
-    return _roc_auc_ovr(answers, draws)
+    if predictions.task == "multiclass":
+        return np.asarray(np.nanmean(_drawn_areas(predictions, draws), axis=1))
+    return _roc_auc_ovr(predictions, draws)
 
 
-def _roc_auc_ovr(answers: Answers, draws: Draws) -> Array:
+def _roc_auc_ovr(predictions: Predictions, draws: Draws) -> Array:
     """Undefined if the rows lack a class or label. A draw that happens to miss one leaves it out."""
-    areas = _drawn_areas(answers, draws)
+    areas = _drawn_areas(predictions, draws)
     return np.where(np.isnan(areas).all(axis=0).any(), np.nan, np.nanmean(areas, axis=1))
 
 
-def _drawn_areas(answers: Answers, draws: Draws) -> Array:
+def _drawn_areas(predictions: Predictions, draws: Draws) -> Array:
     counts, unit = draws.counts, draws.unit
     pieces = min(len(counts), 1 + len(counts) * len(unit) // _CELLS_AT_ONCE)
     return np.concatenate(
         [
-            _class_areas(answers, piece[:, unit] * draws.weights)
+            _class_areas(predictions, piece[:, unit] * draws.weights)
             for piece in np.array_split(counts, pieces)
         ]
     )
 
 
 # For each metric, its score in each draw.
-SUMS: dict[str, Callable[[Answers, Draws], Array]] = {
+SUMS: dict[str, Callable[[Predictions, Draws], Array]] = {
     "accuracy": _accuracy,
     "cell_accuracy": _cell_accuracy,
     "log_loss": _log_loss,
     "cell_log_loss": _cell_log_loss,
     "balanced_accuracy": _balanced_accuracy,
-    "f1": lambda answers, draws: _class_f1(answers, draws)[:, 1],
+    "f1": lambda predictions, draws: _class_f1(predictions, draws)[:, 1],
     "f1_macro": _f1_macro,
-    "mean_squared_error": lambda answers, draws: _squared_errors(answers, draws).mean(axis=1),
-    "root_mean_squared_error": lambda answers, draws: np.sqrt(_squared_errors(answers, draws)).mean(
+    "mean_squared_error": lambda predictions, draws: _squared_errors(predictions, draws).mean(
         axis=1
     ),
+    "root_mean_squared_error": lambda predictions, draws: np.sqrt(
+        _squared_errors(predictions, draws)
+    ).mean(axis=1),
     "mean_absolute_error": _mean_absolute_error,
     "r2": _r2,
     "roc_auc": _roc_auc,

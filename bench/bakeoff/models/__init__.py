@@ -1,1 +1,1 @@
-"""The contenders, how they see the data, and the model that a run exports."""
+"""Model families, the pipelines that they fit, and the ensembles that a run exports."""

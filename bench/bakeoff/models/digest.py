@@ -127,9 +127,13 @@ class Digest:
     def _outside(self, code: CodeType, package: str) -> list[Any]:
         """What the code imports as it runs. Anything else that it reads then is a doubt."""
         found: list[Any] = []
+        # A family's `load` reads only what its `save` wrote.
+        signature = code.co_name, *code.co_varnames[: code.co_argcount]
+        is_saved_model = signature in (("load", "self", "path"), ("save", "self", "model", "path"))
         for steps in _instructions(code):
             for at, step in enumerate(steps):
-                if step.opcode in dis.hasname and _READS_OUTSIDE.fullmatch(step.argval):
+                reads = step.opcode in dis.hasname and _READS_OUTSIDE.fullmatch(step.argval)
+                if reads and not is_saved_model:
                     self.doubt = f"{code.co_name} uses `{step.argval}`, which may read anything"
                 if step.opname == "IMPORT_NAME":
                     is_relative = steps[at - 2].argval
@@ -198,11 +202,19 @@ def _release(module: str) -> str:
     if name == "bakeoff" or name in sys.stdlib_module_names:
         return ""
     digest = hashlib.sha256()
+    try:
+        record = distribution(name).read_text("RECORD") or ""
+    except PackageNotFoundError:
+        record = ""
+    files = (line for line in record.splitlines() if line.startswith((f"{name}/", f"{name}.")))
+    digest.update("".join(sorted(line for line in files if "sha256=" in line)).encode())
     with suppress(ValueError):
         if (spec := find_spec(name)) and spec.has_location:
-            digest.update(Path(str(spec.origin)).read_bytes())
-    with suppress(PackageNotFoundError):
-        record = distribution(name).read_text("RECORD") or ""
-        files = (line for line in record.splitlines() if line.startswith((f"{name}/", f"{name}.")))
-        digest.update("".join(sorted(line for line in files if "sha256=" in line)).encode())
+            origin = Path(str(spec.origin))
+            # No installer has recorded the files of a library that only lies on the path.
+            is_loose = spec.submodule_search_locations and "-packages" not in origin.parents[1].name
+            for file in (
+                sorted(origin.parent.rglob("*.py")) if is_loose and not record else [origin]
+            ):
+                digest.update(file.read_bytes())
     return digest.hexdigest()

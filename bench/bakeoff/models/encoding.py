@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
-from bakeoff.data.dataset import Labelled
+from bakeoff.data.dataset import LabelledRows
 from bakeoff.data.features import Features
 
 _ONE_HOT_LEVELS = 48
@@ -26,7 +26,8 @@ _FARTHEST, _LARGEST, _SMALLEST = 1e6, 1e30, 1e-20
 @dataclass
 class Encoder:
     scaling: str
-    """Also "trees": numbers keep their gaps, which XGBoost learns a direction for."""
+    """Or a family's input. For "trees", missing numbers stay missing. For "categories" they do too,
+    and each category is a code. "frame" and "array" pass the rows on in that form."""
     bins: int
     weighting: str
     """Also "signed", for a sparse matrix that does not hold counts."""
@@ -34,13 +35,18 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, scaling: str, bins: int, weighting: str, rows: Labelled, task: str
+        cls, scaling: str, bins: int, weighting: str, rows: LabelledRows, task: str
     ) -> tuple[Self, Matrix]:
         """The encoder, and the rows encoded so that none sees its own target."""
         encoder, features = cls(scaling, bins, weighting), rows.features
+        if scaling in ("frame", "array"):
+            return encoder, encoder.transform(features)
         encoder._fit_numbers(features.numbers)
         for index, block in enumerate(features.counts):
             encoder._fit_counts(index, block)
+        if scaling == "categories" and encoder._stays_sparse(features):
+            # Not every library takes codes inside a sparse matrix.
+            encoder.scaling = "trees"
         held_out_means = {
             index: encoder._fit_category(index, column, rows, task)
             for index, column in enumerate(features.categories.T)
@@ -48,8 +54,10 @@ class Encoder:
         return encoder, encoder.transform(features, held_out_means)
 
     def transform(self, features: Features, means: dict[int, Array | None] | None = None) -> Matrix:
+        if self.scaling in ("frame", "array"):
+            return getattr(features, self.scaling)
         words = [self._counts(index, block) for index, block in enumerate(features.counts)]
-        stays_sparse = sum(block.shape[1] for block in words) > _DENSE_WORDS
+        stays_sparse = self._stays_sparse(features)
         dense = self._numbers(features.numbers, stays_sparse)
         for index, column in enumerate(features.categories.T):
             dense += self._category(index, column, (means or {}).get(index))
@@ -64,12 +72,25 @@ class Encoder:
         )
         return matrix if matrix.shape[1] else np.zeros((len(features), 1), np.float32)
 
+    def _stays_sparse(self, features: Features) -> bool:
+        blocks = range(len(features.counts))
+        return sum(len(self.state[f"words_{index}"]) for index in blocks) > _DENSE_WORDS
+
+    @property
+    def categorical(self) -> tuple[int, ...]:
+        """The columns of the matrix that hold category codes. They follow the numbers."""
+        if self.scaling != "categories":
+            return ()
+        count = sum(key.startswith("common_") for key in self.state)
+        return tuple(range(len(self.state["centre"]), len(self.state["centre"]) + count))
+
     def unseen(self, features: Features) -> list[Array]:
         """For each category column, which cells hold a value that the fitted rows never did."""
         return [
             (column != 0)
             & ~np.isin(column, self.state.get(f"levels_{index}", self.state[f"common_{index}"]))
             for index, column in enumerate(features.categories.T)
+            if f"common_{index}" in self.state
         ]
 
     def _fit_numbers(self, numbers: Array) -> None:
@@ -95,12 +116,12 @@ class Encoder:
             edges = np.unique(present[np.linspace(0, len(present) - 1, self.bins + 1).astype(int)])
             if len(edges) > 2:
                 knots += [(index, *pair) for pair in zip(edges, np.diff(edges), strict=False)]
-        gaps = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        incomplete = np.flatnonzero(np.isnan(numbers).any(axis=0))
         self.state |= {
             "centre": centre,
             "scale": scale,
             "unit": unit,
-            "gaps": gaps,
+            "gaps": incomplete,
             "knots": np.reshape(knots, (-1, 3)),
         }
 
@@ -112,8 +133,8 @@ class Encoder:
         # Centred first, in double precision: float32 would lose a small spread around a large value.
         centred, unit = numbers - centre, self.state.get("unit", np.ones(len(centre)))
         values = _bounded(centred, unit, _LARGEST)
-        if self.scaling == "trees":
-            # In a sparse matrix a zero is absent too, so only the flag tells a gap from it.
+        if self.scaling in ("trees", "categories"):
+            # In a sparse matrix a zero is absent too, so only the flag tells it from a missing value.
             return [np.nan_to_num(values), flags] if stays_sparse else [values]
         values[missing] = centred[missing] = 0
         places, starts, widths = self.state["knots"].T
@@ -129,9 +150,14 @@ class Encoder:
             values /= np.hypot(1, values / 3)
         return [values, flags, ramps]
 
-    def _fit_category(self, index: int, column: Array, rows: Labelled, task: str) -> Array | None:
+    def _fit_category(
+        self, index: int, column: Array, rows: LabelledRows, task: str
+    ) -> Array | None:
         """Common levels get a column each. With more levels, each also gets its mean target."""
         levels, level, sizes = np.unique(column, return_inverse=True, return_counts=True)
+        if self.scaling == "categories":
+            self.state[f"common_{index}"] = levels
+            return None
         common = np.argsort(-sizes, kind="stable")[:_ONE_HOT_LEVELS]
         least = max(2, _ONE_HOT_SHARE * len(column)) if len(levels) > _ONE_HOT_LEVELS else 0
         self.state[f"common_{index}"] = levels[np.sort(common[sizes[common] >= least])]
@@ -147,7 +173,7 @@ class Encoder:
 
         def summarise(used: Array) -> Array:
             seen = np.bincount(level[used], minlength=len(levels))
-            sums = [np.bincount(level[used], one, len(levels)) for one in wanted[used].T]
+            sums = [np.bincount(level[used], target, len(levels)) for target in wanted[used].T]
             frequency = np.log1p(seen * len(used) / max(used.sum(), 1)) / 4
             return np.column_stack([*(np.array(sums) / (seen + _PRIOR_ROWS)), frequency])
 
@@ -161,6 +187,9 @@ class Encoder:
         return means
 
     def _category(self, index: int, column: Array, means: Array | None) -> list[Array]:
+        if self.scaling == "categories":
+            # An unseen value gets -1, which LightGBM takes for missing.
+            return [pd.Index(self.state[f"common_{index}"]).get_indexer(column)[:, None]]
         one_hot = column[:, None] == self.state[f"common_{index}"]
         if f"levels_{index}" not in self.state:
             return [one_hot]
@@ -208,7 +237,7 @@ def _bounded(values: Array, divisor: Array, limit: float) -> Array:
     return np.clip(scaled, -limit, limit, out=scaled)
 
 
-def _inner_cuts(rows: Labelled) -> Iterator[tuple[Array, Array]]:
+def _inner_cuts(rows: LabelledRows) -> Iterator[tuple[Array, Array]]:
     """Masks of rows to take target means from, and of those that get them: other units, or later."""
     unit = np.arange(len(rows)) if rows.units is None else pd.factorize(rows.units)[0]
     if rows.times is None:

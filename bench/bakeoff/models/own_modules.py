@@ -1,6 +1,7 @@
 """Tells a user's own modules from installed ones, and imports them as they are on disk now."""
 
 import importlib
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,12 +11,15 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, Sour
 from pathlib import Path
 from types import ModuleType
 
+_libraries = {"bakeoff"}
+"""Packages that are no user's own, wherever they lie."""
+
 
 @cache
 def is_installed(name: str, location: str) -> bool:
     """For the module `name`, which lies at `location`."""
     path, package = Path(location), name.partition(".")[0]
-    if package == "bakeoff" or {"site-packages", "dist-packages"} & set(path.parts):
+    if package in _libraries or {"site-packages", "dist-packages"} & set(path.parts):
         return True
     # The standard library, or a folder that `pip install --target` has filled.
     roots = (place.parent for place in (path, *path.parents) if place.stem == package)
@@ -29,6 +33,15 @@ def _recorded(folder: Path) -> set[str]:
     """The files and folders in it that an installer put there."""
     records = (record.read_text(encoding="utf-8") for record in folder.glob("*.dist-info/RECORD"))
     return {re.split("[/,]", line)[0] for record in records for line in record.splitlines()}
+
+
+def take_for_library_if_on_python_path(module: ModuleType) -> None:
+    """Workers search the same path, so they can import it themselves."""
+    entries = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    package = module.__name__.partition(".")[0]
+    if PathFinder.find_spec(package, [str(Path(entry).absolute()) for entry in entries]):
+        _libraries.add(package)
+        is_installed.cache_clear()
 
 
 def own_modules() -> dict[str, ModuleType]:

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import io
+import marshal
 import pickle
 import pkgutil
 import re
@@ -11,14 +12,18 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, Self
 
 import cloudpickle
 
 from bakeoff.errors import BadInput, describe
 from bakeoff.models.digest import Digest
-from bakeoff.models.own_modules import importing_afresh, own_modules
+from bakeoff.models.own_modules import (
+    importing_afresh,
+    own_modules,
+    take_for_library_if_on_python_path,
+)
 from bakeoff.quiet import loading_quietly
 
 
@@ -46,35 +51,75 @@ class UserCode:
 
     @classmethod
     def _pack(cls, name: str, found: Any) -> Self:
-        digest, modules = Digest(found), own_modules()
-        doubt = digest.doubt
         try:
-            pickled = _pickle(found, modules.values())
-        except BadInput as error:
-            # A library that is installed for editing may hold what no pickle can.
-            named = inspect.isclass(found) or inspect.isfunction(found)
-            home = modules.get((found if named else type(found)).__module__)
-            doubt = f"the workers import part of it themselves ({error})"
-            try:
-                pickled = _pickle(found, [home] if home else [])
-            except BadInput:
-                raise BadInput(f"{name} cannot be sent to a worker: {error}") from None
+            pickled, doubt = _pickle(found, own_modules().values()), ""
+        except BadInput:
+            pickled, doubt = _pickle_without_libraries(name, found)
+        digest = Digest(found)
+        doubt = doubt or digest.doubt
         return cls(name, pickled, digest.value, doubt, tuple(sorted(digest.late_imports)))
 
     def get(self) -> Any:
         return _unpickle(self)
 
+    def fresh(self) -> Any:
+        """A copy of its own, for things that a fit changes, such as callbacks."""
+        with loading_quietly():
+            return pickle.loads(self.pickled)
+
+    @classmethod
+    def pack_objects(cls, value: Any) -> Any:
+        """A parameter's value, with everything in it that is no plain data packed."""
+        return map_objects(value, lambda item: item if isinstance(item, cls) else cls.of(item))
+
+    @classmethod
+    def unpack_objects(cls, value: Any) -> Any:
+        def unpack(item: Any) -> Any:
+            if not isinstance(item, UserCode):
+                return item
+            # The same function each time lets TensorFlow reuse its trace.
+            return item.get() if inspect.isfunction(item.get()) else item.fresh()
+
+        return map_objects(value, unpack)
+
     def __str__(self) -> str:
         return self.name
 
 
+def map_leaves(value: Any, function: Callable[[Any], Any]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map_leaves(item, function) for item in value)
+    if type(value) is dict:
+        return {key: map_leaves(item, function) for key, item in value.items()}
+    return function(value)
+
+
 def map_objects(value: Any, function: Callable[[Any], Any]) -> Any:
     """A parameter's value, with `function` applied to all in it that is no plain data."""
-    if type(value) in (list, tuple):
-        return type(value)(map_objects(item, function) for item in value)
-    if type(value) is dict:
-        return {key: map_objects(item, function) for key, item in value.items()}
-    return value if value is None or type(value) in (bool, int, float, str) else function(value)
+    plain = (type(None), bool, int, float, str)
+    return map_leaves(value, lambda leaf: leaf if type(leaf) in plain else function(leaf))
+
+
+def _pickle_without_libraries(name: str, found: Any) -> tuple[bytes, str]:
+    """For code that uses modules which no pickle can hold. Also gives any doubt that this leaves."""
+    for module in own_modules().values():
+        try:
+            _pickle(module, [module])
+        except BadInput:
+            take_for_library_if_on_python_path(module)
+    modules = own_modules()
+    try:
+        return _pickle(found, modules.values()), ""
+    except BadInput as error:
+        # A library that is installed for editing may hold what no pickle can.
+        named = inspect.isclass(found) or inspect.isfunction(found)
+        home = modules.get((found if named else type(found)).__module__)
+        try:
+            return _pickle(
+                found, [home] if home else []
+            ), f"the workers import part of it themselves ({error})"
+        except BadInput:
+            raise BadInput(f"{name} cannot be sent to a worker: {error}") from None
 
 
 def _pickle(thing: Any, by_value: Collection[ModuleType]) -> bytes:
@@ -84,7 +129,7 @@ def _pickle(thing: Any, by_value: Collection[ModuleType]) -> bytes:
         cloudpickle.register_pickle_by_value(module)
     try:
         _Packer(buffer := io.BytesIO()).dump(thing)
-    except (pickle.PicklingError, TypeError) as error:
+    except (pickle.PicklingError, TypeError, ValueError) as error:
         raise BadInput(describe(error)) from None
     finally:
         for module in modules:
@@ -100,6 +145,9 @@ class _Packer(cloudpickle.Pickler):
     """
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType):
+            # cloudpickle drops the file's name, which a traceback needs to show the user's line.
+            return marshal.loads, (marshal.dumps(obj),)
         reduced = super().reducer_override(obj)
         if not inspect.isclass(obj) or reduced is NotImplemented or len(reduced) < 3:
             return reduced
@@ -124,7 +172,7 @@ def name_of(thing: Any) -> str:
 
 @cache
 def _unpickle(code: UserCode) -> Any:
-    return pickle.loads(code.pickled)
+    return code.fresh()
 
 
 def forget_late_imports(code: UserCode) -> None:

@@ -15,9 +15,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bakeoff.judge.verdict import PERCENTAGES
+from bakeoff.evaluation.verdict import PERCENTAGES
 from bakeoff.runs.ownership import FIGURE_MARK
-from bakeoff.study import BUILTIN_MODELS
+from bakeoff.study import DEFAULT_MODELS
 
 # Its second orange comes late, so that a fourth model does not look like XGBoost.
 PALETTE = [sns.color_palette("colorblind").as_hex()[at] for at in (0, 1, 2, 4, 7, 9, 5, 3, 6, 8)]
@@ -59,7 +59,7 @@ def look() -> Iterator[None]:
 def colours(summary: pd.DataFrame) -> dict[str, str]:
     """The built-in models keep their colours from one report to the next."""
     models = summary["model"].unique().tolist()
-    kept = {name: PALETTE[at] for at, name in enumerate(BUILTIN_MODELS) if name in models}
+    kept = {name: PALETTE[at] for at, name in enumerate(DEFAULT_MODELS) if name in models}
     free = [colour for colour in PALETTE if colour not in kept.values()]
     return kept | {
         name: free[at % len(free)]

@@ -81,9 +81,7 @@ def write_report(run: Run, shown_path: Path) -> None:
     _refuse_to_replace(run.path / REPORT, is_page, "move it away")
     scored = run.facts["best"] is not None
     pictures, undrawn = _draw(run)
-    skipped = [
-        name for name, model in run.details["models"].items() if "importance_skipped" in model
-    ]
+    skipped = [name for name, model in run.details["models"].items() if model["importance_skipped"]]
     page = _TEMPLATES.get_template("run.html").render(
         run=run, facts=run.facts, remarks=remarks(run), pictures=pictures, location=repr(shown_path.as_posix()),
         colours=canvas.colours(run.summary), gaps=tables.gaps(run), failures=tables.failures(run),

@@ -18,18 +18,17 @@ from bakeoff.report.canvas import (
 )
 from bakeoff.runs.run import Run
 
-_MLP_KEYS = ("activation", "depth", "width", "optimizer", "dropout")
 _TRIALS_FOR_IMPORTANCE = 6
 _SPAN_FOR_LOG = 60
 
 
-def _whole_trials(run: Run) -> pd.DataFrame:
+def _complete_trials(run: Run) -> pd.DataFrame:
     trials = run.trials[run.trials["state"] == "complete"]
     return trials[trials["repeat"] == 0] if run.facts["study"]["repeats"] > 1 else trials
 
 
 def best_so_far(run: Run) -> Iterator[Picture]:
-    trials = _whole_trials(run).sort_values("ended_at")
+    trials = _complete_trials(run).sort_values("ended_at")
     rising = run.summary["higher_is_better"].iloc[0]
     if trials["model"].is_unique:
         return
@@ -66,7 +65,7 @@ def best_so_far(run: Run) -> Iterator[Picture]:
     yield picture(
         "best-so-far",
         "Best so far",
-        "A dot is a whole trial; the worst may lie outside the plot.",
+        "A dot is a complete trial; the worst may lie outside the plot.",
         figure,
     )
 
@@ -87,13 +86,13 @@ def _importances(trials: pd.DataFrame, keys: list[str]) -> pd.Series:
 def parameter_effects(run: Run) -> Iterator[Picture]:
     important = {}
     for name, details in run.details["models"].items():
-        trials = _whole_trials(run).query("model == @name")
+        trials = _complete_trials(run).query("model == @name")
         keys = [key for key in details["searched"] if key in trials.columns]
         if len(trials) >= _TRIALS_FOR_IMPORTANCE and len(keys) > 1:
             important[name] = _importances(trials, keys)
             keys = important[name].index.tolist()
-        if details["kind"] == "mlp":
-            keys = list(dict.fromkeys([*(key for key in _MLP_KEYS if key in keys), *keys]))[:6]
+        if main := details["main_params"]:
+            keys = list(dict.fromkeys([*(key for key in main if key in keys), *keys]))[:6]
         else:
             keys = keys[:3] if name in important or len(keys) <= 3 else []
         if keys and len(trials) > 1:
@@ -118,7 +117,7 @@ def _effects(run: Run, name: str, trials: pd.DataFrame, keys: list[str]) -> Pict
                 whole = (values % 1 == 0).all()
                 axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, min_n_ticks=1))
         score_axis(axes.yaxis, run.summary["metric"].iloc[0])
-    caption = "Validation scores of whole trials. Other parameters vary too, and the search favours what did well."
+    caption = "Validation scores of complete trials. Other parameters vary too, and the search favours what did well."
     return picture(f"effects-{name}", f"The main parameters of {name}", caption, figure)
 
 

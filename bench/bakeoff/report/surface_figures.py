@@ -124,7 +124,7 @@ def decision_boundaries(run: Run) -> Iterator[Picture]:
         yield Picture(
             f"boundary-{name}.gif",
             f"How {name} learned",
-            "Its boundary during the final fit.",
+            "The boundary of its first member, as that is trained again.",
             gif.getvalue(),
         )
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bakeoff.judge.verdict import PERCENTAGES, format_score
+from bakeoff.evaluation.verdict import PERCENTAGES, format_score
 from bakeoff.metrics.metric import ALSO_SHOWN
 from bakeoff.report.data_figures import best_predictions
 from bakeoff.runs.run import Run

@@ -25,7 +25,7 @@ def _steps(curve: dict[str, float]) -> dict[str, Any]:
 
 def learning_curves(run: Run) -> Iterator[Picture]:
     palette, models = colours(run.summary), run.details["models"]
-    if drawn := {name: one for name, one in models.items() if one["curves"]}:
+    if drawn := {name: model for name, model in models.items() if model["curves"]}:
         figure, all_axes = panels(len(drawn), 5.0 if len(drawn) < 3 else 3.6, 3.0)
         for (name, details), axes in zip(drawn.items(), all_axes, strict=True):
             for label, curve in details["curves"].items():
@@ -41,7 +41,7 @@ def learning_curves(run: Run) -> Iterator[Picture]:
                 )
             axes.set(
                 title=name,
-                xlabel="round" if details["kind"] == "xgboost" else "epoch",
+                xlabel=details["iteration"],
                 ylabel="loss",
             )
             losses = np.concatenate([_steps(curve)["y"] for curve in details["curves"].values()])
@@ -53,7 +53,7 @@ def learning_curves(run: Run) -> Iterator[Picture]:
         )
         yield picture("learning-curves", "Learning curves", caption, figure)
     if scored := {
-        name: one["training_score"] for name, one in models.items() if one["training_score"]
+        name: model["training_score"] for name, model in models.items() if model["training_score"]
     }:
         figure, (axes,) = panels()
         for name, curve in scored.items():
@@ -72,14 +72,14 @@ def learning_curves(run: Run) -> Iterator[Picture]:
         yield picture(
             "training-score",
             "The score during training",
-            "On up to 1,000 training rows, in the final fit.",
+            "On up to 1,000 training rows, as the first member is trained again.",
             figure,
         )
 
 
 def activation_gallery(run: Run) -> Iterator[Picture]:
     galleries = [
-        one["activations"] for one in run.details["models"].values() if "activations" in one
+        model["activations"] for model in run.details["models"].values() if model["activations"]
     ]
     if curves := {
         name: values for gallery in galleries for name, values in gallery["curves"].items()

@@ -10,7 +10,7 @@ from bakeoff.data.files import read_table
 from bakeoff.data.numbers import read_numbers
 from bakeoff.data.style import style_of
 from bakeoff.errors import BadInput
-from bakeoff.judge.gate import BASELINE_COLUMNS, check_scores, make_baseline
+from bakeoff.evaluation.gate import BASELINE_COLUMNS, check_scores, make_baseline
 from bakeoff.runs.csv_text import to_csv, unescaped
 from bakeoff.runs.run import Run
 from bakeoff.study import Reading

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -16,23 +15,25 @@ from bakeoff.runs.folder import (
     FACTS,
     LOCK,
     STATE,
+    Identity,
     RunFolder,
+    RunState,
     read_json,
     read_state,
     stored_models,
-    write_json,
+    write_state,
 )
 from bakeoff.runs.identity import differences
 
 DEFAULT_PLACE = Path("results", "runs")
 
 
-def _difference(state: dict[str, Any], identity: dict[str, Any]) -> str:
+def _difference(state: RunState, identity: Identity) -> str:
     """The first few ways in which a stored run is another study; empty if this one carries it on."""
-    return "; ".join(differences(state["identity"], identity)[:4])
+    return "; ".join(differences(state.identity, identity)[:4])
 
 
-def _obstacle(path: Path, identity: dict[str, Any], fresh: bool) -> str | None:
+def _obstacle(path: Path, identity: Identity, fresh: bool) -> str | None:
     """Why this study cannot go into this folder, if it cannot."""
     state = read_state(path)
     if state or read_json(path / FACTS):
@@ -40,7 +41,7 @@ def _obstacle(path: Path, identity: dict[str, Any], fresh: bool) -> str | None:
         advice = "Give another --out, or --fresh to start again"
         return f"{path} holds another run: {found}. {advice}" if found and not fresh else None
     if path.exists() and (
-        not path.is_dir() or {one.name for one in path.iterdir()} - {LOCK, STATE + PARTIAL}
+        not path.is_dir() or {file.name for file in path.iterdir()} - {LOCK, STATE + PARTIAL}
     ):
         return f"{path} is not empty and is no run of bakeoff's; give another --out"
     return None
@@ -50,7 +51,7 @@ def _stem(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[:80] or "run"
 
 
-def _default_folder(name: str, identity: dict[str, Any]) -> Path:
+def _default_folder(name: str, identity: Identity) -> Path:
     stem = _stem(name)
     numbered = (DEFAULT_PLACE / (f"{stem}-{at}" if at > 1 else stem) for at in itertools.count(1))
     for path in sorted(DEFAULT_PLACE.glob(f"{stem}*")):
@@ -65,9 +66,9 @@ def _default_folder(name: str, identity: dict[str, Any]) -> Path:
 
 def why_apart(folder: RunFolder) -> str | None:
     """For a default folder with a number: how its study differs from that of the one without."""
-    first = folder.path.with_name(_stem(folder.state["name"]))
+    first = folder.path.with_name(_stem(folder.state.name))
     state = read_state(first)
-    found = _difference(state, folder.state["identity"]) if state else ""
+    found = _difference(state, folder.state.identity) if state else ""
     if not found:
         return None
     return f"This run goes to {folder.path}, since {first} holds another: {found}."
@@ -90,7 +91,7 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def claim(
-    out: Path | None, name: str, identity: dict[str, Any], fresh: bool, window: int
+    out: Path | None, name: str, identity: Identity, fresh: bool, window: int
 ) -> Iterator[RunFolder]:
     path = out or _default_folder(name, identity)
     if obstacle := _obstacle(path, identity, fresh):
@@ -100,15 +101,13 @@ def claim(
         if obstacle := _obstacle(path, identity, fresh):
             raise BadInput(obstacle)
         state = read_state(path)
-        if fresh or state is None or state.get("clearing"):
+        if fresh or state is None or state.being_cleared is not None:
             # Marked first, so that a half-cleared folder is never taken for a run to resume.
             models = stored_models(path)
-            write_json(
-                path / STATE, {"identity": identity, "clearing": True, "earlier_models": models}
-            )
-            state = {"id": uuid.uuid4().hex[:8], "name": name, "window": window}
+            state = RunState(identity, uuid.uuid4().hex[:8], name, window, being_cleared=models)
+            write_state(path, state)
             RunFolder(path, state).clear(models)
-        if state.get("identity") != identity:
-            state["identity"] = identity
-            write_json(path / STATE, state)
+        if state.identity != identity or state.being_cleared is not None:
+            state.identity, state.being_cleared = identity, None
+            write_state(path, state)
         yield RunFolder(path, state)

@@ -4,16 +4,19 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+from pydantic import TypeAdapter, ValidationError
 
 from bakeoff.atomic import write_atomically
 from bakeoff.errors import BadInput
+from bakeoff.migration import upgraded_state
 from bakeoff.runs.ownership import (
-    MODEL_FILE,
     SEARCH_FILE,
     files_named,
+    model_files,
     remove_files,
     remove_if_empty,
     remove_report,
@@ -22,11 +25,54 @@ from bakeoff.runs.ownership import (
 FORMAT = 2
 STATE, FACTS, DATABASE, LOCK = "state.json", "run.json", "optuna.db", ".lock"
 DETAILS = "details.json"
-ALL_ROWS = ".all-rows"
+ALL_ROWS, REFIT = ".all-rows", "refit on all rows"
 _RESULTS = ("summary.csv", "trials.csv", "predictions.csv", "comparisons.csv", DETAILS, FACTS)
 _DATABASE_FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 Checksums = dict[str, str]
 """Of files, by their paths within the run folder."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """All that a run's results depend on. The dictionaries hold JSON values, to be compared."""
+
+    settings: dict[str, Any]
+    models: dict[str, dict[str, Any]]
+    data_hash: str
+    storage: str | None
+
+
+@dataclass
+class RunState:
+    """The content of state.json."""
+
+    identity: Identity
+    id: str
+    name: str
+    window: int
+    finished: Identity | None = None
+    """That of the published results."""
+    checksums: Checksums = field(default_factory=dict)
+    """Of the published files."""
+    being_cleared: list[str] | None = None
+    """While an earlier run is removed: the names of its models."""
+
+
+class RunFacts(TypedDict):
+    """The content of run.json."""
+
+    verdict: str
+    best: str | None
+    held_out: bool
+    finished_at: str
+    study: dict[str, Any]
+    versions: dict[str, str]
+    notes: list[str]
+    machine: dict[str, Any]
+    storage: str | None
+    data_hash: str
+    target: dict[str, Any]
+    schema: dict[str, Any]
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
@@ -46,33 +92,37 @@ def read_json(path: Path) -> dict[str, Any] | None:
     return content
 
 
-def read_state(folder: Path) -> dict[str, Any] | None:
+def read_state(folder: Path) -> RunState | None:
     """None if state.json is gone or damaged."""
-    state = read_json(folder / STATE) or {}
-    is_complete = "clearing" in state or state.keys() >= {"id", "name", "window"}
-    return state if is_complete and "models" in state.get("identity", {}) else None
+    try:
+        return TypeAdapter(RunState).validate_python(
+            upgraded_state(read_json(folder / STATE) or {})
+        )
+    except (ValidationError, KeyError, TypeError):
+        return None
+
+
+def write_state(folder: Path, state: RunState) -> None:
+    write_json(folder / STATE, asdict(state))
 
 
 def stored_models(folder: Path) -> list[str]:
     """The names of all models that may have files in the folder."""
-    state, facts = read_state(folder) or {}, read_json(folder / FACTS) or {}
-    names = {*state.get("identity", {}).get("models", ()), *state.get("earlier_models", ())}
+    state, facts = read_state(folder), read_json(folder / FACTS) or {}
+    names = {*state.identity.models, *(state.being_cleared or ())} if state else set()
     names |= set(facts.get("study", {}).get("models", ()))
     return sorted(name for name in names if re.fullmatch(r"[\w-]+", name))
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_atomically(
-        path, json.dumps({"tool": "bakeoff", "format": FORMAT} | content, indent=1) + "\n"
-    )
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    text = json.dumps({"tool": "bakeoff", "format": FORMAT, **content}, indent=1)
+    write_atomically(path, text + "\n")
 
 
 @dataclass
 class RunFolder:
     path: Path
-    state: dict[str, Any]
-    """`identity` is what the search depends on; `finished` is the identity of the published
-    results, and `checksums` are those of their files."""
+    state: RunState
 
     @property
     def pending(self) -> Path:
@@ -81,10 +131,10 @@ class RunFolder:
 
     @property
     def is_finished(self) -> bool:
-        checksums = self.state.get("checksums")
+        checksums = self.state.checksums
         return bool(
             checksums
-            and self.state.get("finished") == self.state["identity"]
+            and self.state.finished == self.state.identity
             and all(_checksum(self.path / name) == checksums[name] for name in checksums)
         )
 
@@ -95,8 +145,9 @@ class RunFolder:
             for name, checksum in files.items()
         )
 
-    def search_folder(self, model: str, repeat: int) -> Path:
-        return self.path / "search" / model / str(repeat)
+    @property
+    def searches(self) -> Path:
+        return self.path / "search"
 
     def clear(self, models: list[str]) -> None:
         """Removes what an earlier run of these models wrote, and none of the user's own files."""
@@ -106,34 +157,35 @@ class RunFolder:
             _remove_models(place, models)
         remove_files(self.path / name for name in _DATABASE_FILES)
         for model in models:
-            searches = self.path / "search" / model
+            searches = self.searches / model
             for repeat in searches.glob("*"):
                 if repeat.name.isdecimal():
                     remove_files(files_named(repeat, SEARCH_FILE))
                     remove_if_empty(repeat)
             remove_if_empty(searches)
-        remove_if_empty(self.path / "search", self.pending)
+        remove_if_empty(self.searches, self.pending)
 
     def stage_model(self, name: str, files: Mapping[str, bytes]) -> Checksums:
         for file, content in files.items():
             write_atomically(self.pending / "models" / name / file, content)
         return _checksums(self.pending, (f"models/{name}/{file}" for file in files))
 
-    def publish(self, model_files: Checksums, complete: bool) -> None:
+    def publish(self, saved: Checksums, complete: bool) -> None:
         """Only renames, which need no room on the disk. If this is cut off, a rerun does the rest."""
         models = stored_models(self.path)
-        checksums = model_files | _checksums(self.pending, _RESULTS)
+        checksums = saved | _checksums(self.pending, _RESULTS)
         remove_report(self.path, models)
+        # Before the new manifests replace those that list the earlier files.
+        _remove_models(self.path, models, keep=[self.path / name for name in saved])
         for name in checksums:
             if (self.pending / name).exists():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.pending / name).replace(self.path / name)
-        _remove_models(self.path, models, keep=[self.path / name for name in model_files])
         _remove_models(self.pending, models)
         remove_if_empty(self.pending)
-        self.state["finished"] = self.state["identity"] if complete else None
-        self.state["checksums"] = checksums
-        write_json(self.path / STATE, self.state)
+        self.state.finished = self.state.identity if complete else None
+        self.state.checksums = checksums
+        write_state(self.path, self.state)
 
 
 def _checksum(path: Path) -> str:
@@ -149,5 +201,5 @@ def _checksums(place: Path, names: Iterable[str]) -> Checksums:
 
 def _remove_models(place: Path, models: list[str], keep: Iterable[Path] = ()) -> None:
     folders = [place / "models" / (name + ending) for name in models for ending in ("", ALL_ROWS)]
-    remove_files({path for folder in folders for path in files_named(folder, MODEL_FILE)} - {*keep})
+    remove_files({path for folder in folders for path in model_files(folder)} - {*keep})
     remove_if_empty(*folders, place / "models")

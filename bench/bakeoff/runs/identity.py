@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
-from bakeoff.judge.comparison import Comparison
+from bakeoff.evaluation.comparison import Comparison
 from bakeoff.machine import package_versions
 from bakeoff.models.user_code import name_of
-from bakeoff.search.entry import Entry
+from bakeoff.runs.folder import Identity
+from bakeoff.search.named_model import NamedModel
 from bakeoff.search.storage import without_password
 
 _STUDY_KEYS = {"name", "seed", "repeats", "budget", "trials", "trial_timeout", "refit_all"}
@@ -25,31 +27,38 @@ def as_json_values(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def identity_of(
-    comparison: Comparison, entries: list[Entry], storage: str | None
-) -> dict[str, Any]:
+    comparison: Comparison, models: Sequence[NamedModel], storage: str | None
+) -> Identity:
     """Where a data file lies, or how it was saved, is not part of it."""
     study, dataset = comparison.study, comparison.dataset
-    models = {
-        one.name: one.spec.model_dump(exclude={"published"}) | {"code": one.code_digest()}
-        for one in entries
-    }
-    identity = {
+    settings = {
+        "bakeoff version": package_versions().get("bakeoff"),
         "target": dataset.target.names,
         "task": dataset.target.task,
+        "classes": dataset.target.classes if dataset.target.outputs == 2 else None,
         "metric": comparison.metric.name,
         "columns": {column.name: column.kind for column in dataset.schema.inputs},
-        "data_hash": dataset.fingerprint(),
         "column order": _hash([column.name for column in dataset.schema.inputs]),
         "row numbers": _hash(dataset.numbering.tolist()),
         "group names": None if dataset.groups is None else _hash(dataset.groups.tolist()),
         "raw": study.data.raw,
         "split": study.split.model_dump() | ({"test": "given"} if dataset.given_test else {}),
         **study.model_dump(include=_STUDY_KEYS),
-        "models": models,
-        "storage": storage and without_password(storage),
-        "bakeoff version": package_versions().get("bakeoff"),
     }
-    return as_json_values(identity)
+    specs = {
+        model.name: model.spec.model_dump(exclude={"published"})
+        | {
+            "code": model.code_digest(),
+            "rows": dataset.rows.features.own_input_hash(model.family.input),
+        }
+        for model in models
+    }
+    return Identity(
+        settings=as_json_values(settings),
+        models=as_json_values(specs),
+        data_hash=dataset.fingerprint(),
+        storage=storage and without_password(storage),
+    )
 
 
 def _hash(values: list[Any]) -> str:
@@ -66,18 +75,20 @@ def _flat(values: Any, key: str = "") -> dict[str, Any]:
     }
 
 
-def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def differences(old: Identity, new: Identity) -> list[str]:
     """Why `new` is neither the same study as `old`, nor that study with more time, models or a refit."""
-    if old.keys() != new.keys():
+    if old.settings.keys() != new.settings.keys():
         return ["another version of bakeoff began it"]
     found = [
         f"it has the model {name}, which this study lacks"
-        for name in old["models"]
-        if name not in new["models"]
+        for name in old.models
+        if name not in new.models
     ]
-    both = [name for name in old["models"] if name in new["models"]]
+    both = [name for name in old.models if name in new.models]
     before, after = (
-        _flat(one | {"models": {name: one["models"][name] for name in both}}) for one in (old, new)
+        _flat(run.settings | {"models": {name: run.models[name] for name in both}})
+        | {"data_hash": run.data_hash, "storage": run.storage}
+        for run in (old, new)
     )
     changed = {}
     for key in dict.fromkeys([*before, *after]):
@@ -86,6 +97,7 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         if was != now and not (longer or (key == "refit_all" and now)) and {} not in (was, now):
             changed[key] = f"{key} was {was!r} and is now {now!r}"
     hashed = _HASHED | {f"models.{name}.code": f"the code of {name} differs" for name in both}
+    hashed |= {f"models.{name}.rows": f"the rows that {name} gets differ" for name in both}
     found += [text for key, text in changed.items() if key not in hashed]
     # One change often shows in several hashes, and the first says it best.
     return found + [text for key, text in hashed.items() if key in changed][:1]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bakeoff.arrays import Array
 from bakeoff.data.targets import Target
-from bakeoff.metrics.answers import decide
+from bakeoff.metrics.predictions import decide
 
 
 def value_columns(target: Target, prefix: str, values: Array) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from bakeoff.judge.verdict import format_score
+from bakeoff.evaluation.verdict import format_score
 
 
 def leaderboard(summary: pd.DataFrame, held_out: bool) -> pd.DataFrame:

@@ -6,6 +6,7 @@ and for one whose run was killed while writing.
 
 import base64
 import csv
+import json
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -13,8 +14,10 @@ from pathlib import Path
 
 REPORT = "report.html"
 FIGURE_MARK = "drawn by bakeoff"
-MODEL_FILE = r"model\.json|member-\d+\.(json|encoder\.npz|keras|npy|pkl|ubj)"
-SEARCH_FILE = r"outcome\.npz|trial-\d+\.npz"
+_MODEL_FILE = (
+    r"model\.json|member-\d+\.(json|encoder\.npz|family\.pkl|keras|npy|npz|pkl|ubj|cbm|txt)"
+)
+SEARCH_FILE = r"outcome\.npz|trials\.jsonl|trial-\d+\.(npz|log)|(start|final-fit|prediction)\.log"
 _PAGE_MARK = " · bakeoff</title>".encode()
 _PARTIAL = r"(\.bakeoff)?\.partial"
 _FIGURES = (
@@ -29,6 +32,14 @@ def files_named(folder: Path, pattern: str) -> list[Path]:
     """With those that were left half written."""
     name = re.compile(f"({pattern})({_PARTIAL})?")
     return [path for path in folder.glob("*") if name.fullmatch(path.name) and path.is_file()]
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Those of the built-in families, and any others that the model's manifest lists."""
+    listed = []
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed = list(json.loads((folder / "model.json").read_bytes())["checksums"])
+    return files_named(folder, "|".join([_MODEL_FILE, *map(re.escape, listed)]))
 
 
 def remove_files(paths: Iterable[Path]) -> None:

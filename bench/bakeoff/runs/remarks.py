@@ -1,10 +1,13 @@
 """What a reader must know beside the leaderboard, in plain sentences."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
-from bakeoff.judge.verdict import format_score
-from bakeoff.runs.run import REFIT, Run
+from bakeoff.evaluation.verdict import format_score
+from bakeoff.runs.folder import REFIT
+from bakeoff.runs.run import Run
+from bakeoff.text import counted
 
 _BUSY_SHARE = 0.25
 
@@ -12,6 +15,7 @@ _BUSY_SHARE = 0.25
 def remarks(run: Run) -> list[str]:
     failed = run.summary.dropna(subset="error").to_dict("records")
     said = [f"{row['model']} failed: {row['error']}" for row in failed]
+    said += _on_logs(run)
     said += [
         f"{name} is kept, but its {part} failed: {reason}"
         for name in run.details["models"]
@@ -19,6 +23,16 @@ def remarks(run: Run) -> list[str]:
     ]
     rows = run.summary.dropna(subset="score").to_dict("records")
     return [*said, *_on_scores(run, rows), *_on_costs(run, rows)] if rows else said
+
+
+def _on_logs(run: Run) -> Iterator[str]:
+    for row in run.summary.to_dict("records"):
+        name, logs = row["model"], run.logs(row["model"])
+        failed = ((run.trials["model"] == name) & (run.trials["state"] == "failed")).sum()
+        if logs and (failed or isinstance(row["error"], str)):
+            count = f"{counted(failed, 'trial')} of {name} failed. " * bool(failed)
+            more = f", and {len(logs) - 1:,} more beside it" * (len(logs) > 1)
+            yield f"{count}The traceback and output of {name} are in {os.path.relpath(logs[0])}{more}."
 
 
 def _scores(rows: list[Any], key: str) -> str:
@@ -61,12 +75,12 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
 
 
 def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
-    with_whole_trial = set(run.trials["model"][run.trials["state"] == "complete"])
+    with_complete_trial = set(run.trials["model"][run.trials["state"] == "complete"])
     for row in rows:
         name = row["model"]
         if row["overrun_seconds"] >= 0.5:
             yield f"{name} overran its budget by {row['overrun_seconds']:.1f} s."
-        if row["cut_short"] or (row["trials"] and name not in with_whole_trial):
+        if row["cut_short"] or (row["trials"] and name not in with_complete_trial):
             what = "its final fit was cut short" if row["cut_short"] else "no trial ran to its end"
             yield f"The budget was too small for {name}: {what}. A larger one extends this run."
         tried = run.trials["state"][(run.trials["model"] == name)] != "pruned"

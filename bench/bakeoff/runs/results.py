@@ -1,49 +1,59 @@
-"""Writes the results of a comparison: its CSV reports, details.json and run.json."""
+"""Saves a comparison: its CSV reports, details.json and run.json, beside its models."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
 from bakeoff.atomic import write_atomically
-from bakeoff.judge.comparison import Comparison
-from bakeoff.judge.verdict import sentence
-from bakeoff.machine import package_versions
+from bakeoff.diagnostics.collect import Diagnostics
+from bakeoff.evaluation.scores import Evaluation
+from bakeoff.machine import Machine, package_versions
+from bakeoff.runs import tables
+from bakeoff.runs.checkpoints import Checkpoint
 from bakeoff.runs.csv_text import to_csv
-from bakeoff.runs.details import Details
-from bakeoff.runs.folder import DETAILS, FACTS, write_json
+from bakeoff.runs.folder import DETAILS, FACTS, RunFacts, RunFolder, write_json
 from bakeoff.runs.identity import as_json_values
-from bakeoff.runs.tables import Contest, Tables
+from bakeoff.search.named_model import NamedModel
 
 
-def save_results(
-    place: Path, comparison: Comparison, contests: list[Contest], circumstances: dict[str, Any]
+def save(
+    folder: RunFolder,
+    evaluation: Evaluation,
+    models: Sequence[NamedModel],
+    checkpoints: Sequence[Checkpoint],
+    diagnostics: Diagnostics,
+    machine: Machine,
 ) -> None:
-    """`circumstances` join the other facts in run.json."""
-    tables = Tables(comparison, contests)
-    summary, comparisons = tables.summary(), tables.comparisons()
-    write_atomically(place / "summary.csv", to_csv(summary))
-    write_atomically(place / "comparisons.csv", to_csv(comparisons))
-    write_atomically(place / "trials.csv", to_csv(tables.trials()))
-    write_atomically(place / "predictions.csv", to_csv(tables.predictions()))
+    comparison, place = diagnostics.comparison, folder.pending
+    for name, table in {
+        "summary": tables.summary_table(comparison, evaluation),
+        "comparisons": tables.comparisons_table(evaluation),
+        "trials": tables.trials_table(comparison, evaluation, models),
+        "predictions": tables.predictions_table(comparison, evaluation),
+    }.items():
+        write_atomically(place / f"{name}.csv", to_csv(table))
 
-    models = {name: tables.contests[name][0].outcome.details for name in tables.answers}
-    write_atomically(
-        place / DETAILS, json.dumps(Details(comparison).of_data() | {"models": models})
+    details = {saved.result.model: asdict(saved.details) for saved in checkpoints if saved.details}
+    details = {name: details[name] for name in evaluation.scores}
+    write_atomically(place / DETAILS, json.dumps(diagnostics.of_data() | {"models": details}))
+
+    facts = RunFacts(
+        verdict=evaluation.verdict,
+        best=evaluation.default,
+        held_out=comparison.held_out,
+        finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        study=as_json_values(comparison.study.model_dump() | {"metric": comparison.metric.name}),
+        versions=package_versions(),
+        notes=comparison.notes,
+        machine=asdict(machine),
+        storage=folder.state.identity.storage,
+        data_hash=folder.state.identity.data_hash,
+        target=asdict(comparison.dataset.target),
+        schema=asdict(comparison.dataset.schema),
     )
-
-    facts = {
-        "verdict": sentence(
-            summary, comparisons, comparison.metric, comparison.held_out, tables.evidence
-        ),
-        "best": next(iter(summary["model"][summary["best"]]), None),
-        "held_out": comparison.held_out,
-        "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "study": as_json_values(comparison.study.model_dump() | {"metric": comparison.metric.name}),
-        "versions": package_versions(),
-        **circumstances,
-        "target": asdict(comparison.dataset.target),
-        "schema": asdict(comparison.dataset.schema),
-    }
     write_json(place / FACTS, facts)
+    folder.publish(
+        {name: checksum for saved in checkpoints for name, checksum in saved.files.items()},
+        complete=all(saved.is_complete for saved in checkpoints),
+    )

@@ -3,19 +3,17 @@
 import json
 import math
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
+from pydantic import TypeAdapter
 from scipy import sparse
 
-from bakeoff.data.cells import Style
-from bakeoff.data.columns import Column
 from bakeoff.data.features import Features, matrix_features
 from bakeoff.data.files import read_table
 from bakeoff.data.schema import Schema
@@ -24,19 +22,15 @@ from bakeoff.data.style import style_of
 from bakeoff.data.table import Table
 from bakeoff.data.targets import Target
 from bakeoff.errors import BadInput, describe, unknown
-from bakeoff.models.exported import ExportedModel
+from bakeoff.migration import upgraded_details, upgraded_facts
+from bakeoff.models.ensemble import Ensemble
 from bakeoff.runs.csv_text import read_csv
-from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, read_json, read_state
+from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, REFIT, RunFacts, read_json, read_state
 from bakeoff.runs.labels import prediction_columns
 from bakeoff.runs.leaderboard import leaderboard
-from bakeoff.runs.migration import upgraded_facts
-from bakeoff.runs.ownership import MODEL_FILE
 from bakeoff.study import Reading, validated
 
-REFIT = "refit on all rows"
-_FACTS_KEYS = {"verdict", "best", "held_out", "study", "versions", "data_hash", "target", "schema"}
 _UNSEEN_TO_WARN = 10
-_BOOSTER_END = re.compile(rb"version\[.+\}\Z", re.DOTALL)
 
 
 class Run:
@@ -45,18 +39,18 @@ class Run:
     def __init__(self, path: str | Path, trust: bool = False, was_rerun: bool = True) -> None:
         self.path, self.trust = Path(path).absolute(), trust
         facts = read_json(self.path / FACTS)
-        if facts is None or not facts.keys() >= _FACTS_KEYS:
+        if facts is None or not facts.keys() >= RunFacts.__required_keys__:
             state = read_state(self.path)
-            if facts or (state and (state.get("finished") or (self.path / FACTS).exists())):
+            if facts or (state and (state.finished or (self.path / FACTS).exists())):
                 raise self._damaged(FACTS, "it cannot be read")
             raise BadInput(
                 f"{path} has not finished; its command carries it on"
                 if state
                 else f"{path} is not a run folder"
             )
-        self.facts = upgraded_facts(facts)
+        self.facts, self._format = cast(RunFacts, upgraded_facts(facts)), facts["format"]
         self.was_rerun = was_rerun
-        self._models: dict[str, ExportedModel] = {}
+        self._models: dict[str, Ensemble] = {}
 
     @property
     def verdict(self) -> str:
@@ -79,9 +73,10 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         target, worded = self.target, []
         for name, labels in zip(target.names, target.classes, strict=False):
-            if any(isinstance(one, str) for one in labels):
+            if any(isinstance(label, str) for label in labels):
                 worded += [
-                    one + f"_{name}" * (len(target.names) > 1) for one in ("truth", "prediction")
+                    prefix + f"_{name}" * (len(target.names) > 1)
+                    for prefix in ("truth", "prediction")
                 ]
         rows = self.summary["test_rows"].sum() if "test_rows" in self.summary else 0
         return self._table("predictions.csv", rows, "group", *worded)
@@ -91,13 +86,19 @@ class Run:
         """What the report's figures are drawn from."""
         try:
             details = dict(json.loads((self.path / DETAILS).read_text(encoding="utf-8")))
-            return details | {"models": details["models"]}
+            return upgraded_details(details, self._format) | {"models": details["models"]}
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise self._damaged(DETAILS, describe(error)) from None
 
     def failures(self, model: str) -> dict[str, str]:
         """Why parts beside the scored model are missing, such as its importances."""
         return dict(self.details["models"].get(model, {}).get("failures", {}))
+
+    def logs(self, model: str) -> list[Path]:
+        """The tracebacks and output of a model's failed trials and fits, the earliest first."""
+        return sorted(
+            self.path.glob(f"search/{model}/*/*.log"), key=lambda log: (len(log.name), log)
+        )
 
     def _table(self, name: str, least_rows: int, *text: str) -> pd.DataFrame:
         try:
@@ -122,11 +123,7 @@ class Run:
 
     @cached_property
     def schema(self) -> Schema:
-        stored = self.facts["schema"]
-        columns = tuple(Column(**one) for one in stored["columns"])
-        return Schema(
-            columns, Style(**stored["style"]), stored["has_header"], stored["matrix_width"]
-        )
+        return TypeAdapter(Schema).validate_python(self.facts["schema"])
 
     @property
     def best(self) -> str:
@@ -145,17 +142,17 @@ class Run:
         An empty row in a file gets an empty prediction.
         `all_rows` takes the unscored refit that a study with `refit_all` has.
         """
-        features, table = self._read(rows, validated(Reading, reading))
+        ensemble = self._model(model or self.best, all_rows)
+        features, table = self._read(rows, validated(Reading, reading), ensemble.inputs)
         kept = {}
         for column in [keep] if isinstance(keep, str | int) else keep:
             if table is None:
                 raise BadInput("a sparse matrix has no columns to keep")
             name = table.find(column, "column to keep")
             kept[name] = table.frame[name].array
-        exported = self._model(model or self.best, all_rows)
         if table is not None:
-            self._warn_of_unseen(exported, features, table)
-        columns = prediction_columns(self.target, exported.predict(features), exported.threshold)
+            self._warn_of_unseen(ensemble, features, table)
+        columns = prediction_columns(self.target, ensemble.predict(features), ensemble.threshold)
         kept = {
             f"input_{name}" if name in columns else name: values for name, values in kept.items()
         }
@@ -168,15 +165,16 @@ class Run:
             return frame.set_axis(rows.index[table.frame.index])
         return _with_empty_rows(frame, table.frame.index)
 
-    def _read(self, rows: Any, reading: Reading) -> tuple[Features, Table | None]:
-        schema = self.schema
+    def _read(self, rows: Any, reading: Reading, inputs: set[str]) -> tuple[Features, Table | None]:
+        schema = self.schema.for_inputs(inputs)
+        schema.check_shape(rows)
         if schema.matrix_width is not None:
             if getattr(rows, "shape", ())[1:] != (schema.matrix_width,):
                 raise BadInput(
                     f"this run learned from a matrix, and predicts from one of {schema.matrix_width} columns, in Python"
                 )
-            return matrix_features(rows), None
-        only_words = all(one.kind in ("category", "text", "boolean") for one in schema.inputs)
+            return matrix_features(rows, inputs), None
+        only_words = all(column.kind in ("category", "text", "boolean") for column in schema.inputs)
         if only_words and not schema.has_header and reading.header is None:
             # Words alone cannot show whether they are names, so the training file decides.
             reading = reading.model_copy(update={"header": False})
@@ -191,10 +189,10 @@ class Run:
             warnings.warn(note, stacklevel=3)
         return schema.features(table.frame, style), table
 
-    def _warn_of_unseen(self, exported: ExportedModel, features: Features, table: Table) -> None:
+    def _warn_of_unseen(self, ensemble: Ensemble, features: Features, table: Table) -> None:
         """A few new values are normal. A column that is mostly new has probably been respelled."""
         names = [column.name for column in self.schema.inputs if column.kind == "category"]
-        for name, unseen in zip(names, exported.members[0].encoder.unseen(features), strict=True):
+        for name, unseen in zip(names, ensemble.members[0].encoder.unseen(features), strict=False):
             if unseen.sum() >= _UNSEEN_TO_WARN and unseen.mean() > 0.5:
                 example = str(table.frame[name].iloc[unseen.argmax()])[:30]
                 warnings.warn(
@@ -203,7 +201,7 @@ class Run:
                     stacklevel=3,
                 )
 
-    def _model(self, name: str, all_rows: bool) -> ExportedModel:
+    def _model(self, name: str, all_rows: bool) -> Ensemble:
         fitted = self.summary.dropna(subset="score")["model"].tolist()
         if name not in fitted:
             raise unknown("model", name, fitted)
@@ -217,8 +215,7 @@ class Run:
         name += ALL_ROWS * all_rows
         if name not in self._models:
             try:
-                _check_boosters(self.path / "models" / name)
-                self._models[name] = ExportedModel.load(self.path / "models" / name, self.trust)
+                self._models[name] = Ensemble.load(self.path / "models" / name, self.trust)
             except BadInput:
                 raise
             except Exception as error:  # each library has errors of its own for a broken file
@@ -254,10 +251,3 @@ def _with_empty_rows(frame: pd.DataFrame, places: pd.Index) -> pd.DataFrame:
     # In types that allow a missing value, so that the label 1 does not become 1.0.
     nullable = frame.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes
     return frame.astype(nullable).set_axis(places).reindex(range(places[-1] + 1))
-
-
-def _check_boosters(folder: Path) -> None:
-    """XGBoost reads past the end of a file that is cut short, and takes the process with it."""
-    for path in folder.glob("member-*.ubj"):
-        if re.fullmatch(MODEL_FILE, path.name) and not _BOOSTER_END.search(path.read_bytes()[-64:]):
-            raise ValueError(f"{path.name} is cut short")

@@ -1,1 +1,1 @@
-"""Searching one contender: its space, trials, workers, storage and final fit."""
+"""Searching one family: its space, trials, workers, storage and final fit."""

@@ -73,7 +73,7 @@ def _report() -> tuple[str, int, dict[str, str]]:
 
 
 class DaskCluster:
-    """`size` is fixed at the start, so every contender gets the same; later workers fill gaps."""
+    """`size` is fixed at the start, so every family gets the same; later workers fill gaps."""
 
     def __init__(self, scheduler: Any, size: int | None) -> None:
         try:

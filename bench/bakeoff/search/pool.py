@@ -1,16 +1,18 @@
 """Hands jobs to workers, one each at a time, and keeps them supplied with the data."""
 
 import time
+import traceback
 import uuid
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from bakeoff.errors import ModelFailed, RunFailed, describe
-from bakeoff.models.base import Contender
-from bakeoff.search.worker import Material, install, warm_up
+from bakeoff.models.family import ModelFamily
+from bakeoff.search.job_output import Failure, run_captured, take_output
+from bakeoff.search.worker import SearchData, install, warm_up
 
 _POLL_SECONDS = 0.1
 _TRIES = 3
@@ -24,9 +26,13 @@ class WorkerLost(Exception):
 _CRASHES = (WorkerLost, futures.BrokenExecutor)
 
 
-def failure_reason(error: BaseException) -> str:
-    crashed = isinstance(error, _CRASHES)
-    return "the worker crashed or ran out of memory" if crashed else describe(error)
+def _failure(error: BaseException, job: str) -> Failure:
+    reason = (
+        "the worker crashed or ran out of memory"
+        if isinstance(error, _CRASHES)
+        else describe(error)
+    )
+    return Failure(reason, take_output(job))
 
 
 class Worker(Protocol):
@@ -56,10 +62,11 @@ class _Job:
     arguments: tuple[Any, ...]
     future: "futures.Future[Any] | None" = None
     tries: int = 0
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class Pool:
-    """A job is called as `function(run, *arguments)`, where `run` names the installed material."""
+    """A job is called as `function(run, *arguments)`, where `run` names the installed data."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self.size, self._run = cluster, cluster.size, uuid.uuid4().hex
@@ -69,14 +76,14 @@ class Pool:
         self._waiting: deque[_Job] = deque()
         self._failed_starts, self._last_seen = 0, time.monotonic()
 
-    def expect(self, contender: Contender) -> None:
+    def expect(self, family: ModelFamily) -> None:
         """Lets the workers import its libraries while this process reads the data."""
-        self._needs = [(warm_up, contender)]
+        self._needs = [(warm_up, family)]
         self._dispatch()
 
-    def prepare(self, material: Material, contender: Contender) -> None:
-        """Returns once every worker has the data and the contender's libraries."""
-        self._needs, self._failed_starts = [(install, material), (warm_up, contender)], 0
+    def prepare(self, data: SearchData, family: ModelFamily) -> None:
+        """Returns once every worker has the data and the family's libraries."""
+        self._needs, self._failed_starts = [(install, data), (warm_up, family)], 0
         self._dispatch()
         while self._busy or not self._idle():
             self.collect()
@@ -89,14 +96,19 @@ class Pool:
         self._waiting.append(_Job(tag, function, arguments))
         self._dispatch()
 
-    def abandon(self, tag: Hashable) -> None:
+    @property
+    def has_results(self) -> bool:
+        return any(job.future and job.future.done() for job in self._busy.values())
+
+    def abandon(self, tag: Hashable, reason: str) -> Failure:
         self._waiting = deque(job for job in self._waiting if job.tag != tag)
         for worker, job in list(self._busy.items()):
             if job.tag == tag:
-                self._drop(worker)
+                return Failure(reason, self._drop(worker))
+        return Failure(reason, "")
 
     def collect(self) -> list[tuple[Any, Any]]:
-        """Waits briefly; then the tag of each ended job with its result, or the exception that ended it."""
+        """Waits briefly; then the tag of each ended job with its result, or a `Failure`."""
         self._dispatch()
         pending = [job.future for job in self._busy.values() if job.future]
         if pending:
@@ -108,6 +120,7 @@ class Pool:
             if job.future is None or not job.future.done():
                 continue
             error = job.future.exception()
+            result = _failure(error, job.id) if error else job.future.result()
             if isinstance(error, _CRASHES) or (error and job.tag is None):
                 self._drop(worker)
             else:
@@ -115,11 +128,12 @@ class Pool:
             if job.tag is None:
                 self._failed_starts += error is not None
                 if error and self._failed_starts >= _TRIES * self.size:
-                    raise ModelFailed(f"the workers cannot start: {describe(error)}")
+                    details = "".join(traceback.format_exception(error))
+                    raise ModelFailed(f"the workers cannot start: {describe(error)}", details)
             elif isinstance(error, WorkerLost) and job.tries < _TRIES:
                 self._waiting.append(job)
             else:
-                ended.append((job.tag, error or job.future.result()))
+                ended.append((job.tag, result))
         self._dispatch()
         return ended
 
@@ -127,13 +141,11 @@ class Pool:
         """One job's result. Raises ModelFailed if it fails or takes longer than `seconds`."""
         due = time.monotonic() + seconds
         self.submit("call", function, *arguments)
-        while not (ended := self.collect()):
-            if time.monotonic() > due:
-                self.abandon("call")
-                raise ModelFailed(f"timed out after {seconds:g} s")
-        ((_, result),) = ended
-        if isinstance(result, BaseException):
-            raise ModelFailed(failure_reason(result))
+        while not (ended := self.collect()) and time.monotonic() < due:
+            pass
+        result = ended[0][1] if ended else self.abandon("call", f"timed out after {seconds:g} s")
+        if isinstance(result, Failure):
+            raise ModelFailed(result.reason, result.output)
         return result
 
     def close(self) -> None:
@@ -143,14 +155,16 @@ class Pool:
         for worker in self._has:
             worker.submit(install, self._run, None)
 
-    def _drop(self, worker: Worker) -> None:
-        del self._busy[worker]
+    def _drop(self, worker: Worker) -> str:
+        """Ends the worker, and gives what its job has printed."""
+        job = self._busy.pop(worker)
         self._has.pop(worker, None)
         worker.stop()
+        return take_output(job.id)
 
     def _lacks(self, worker: Worker) -> list[tuple[Callable[..., Any], Any]]:
         has = self._has[worker]
-        return [need for need in self._needs if not any(need[1] is one for one in has)]
+        return [need for need in self._needs if not any(need[1] is thing for thing in has)]
 
     def _idle(self) -> list[Worker]:
         ready = [
@@ -170,12 +184,14 @@ class Pool:
             if worker not in self._busy and (lacking := self._lacks(worker)):
                 function, thing = lacking[0]
                 self._has[worker] = [
-                    one for one in self._has[worker] if any(one is need for _, need in self._needs)
+                    had for had in self._has[worker] if any(had is need for _, need in self._needs)
                 ] + [thing]
                 self._busy[worker] = _Job(
                     None, function, (), worker.submit_large(function, self._run, thing)
                 )
         for worker in self._idle()[: len(self._waiting)]:
             job = self._busy[worker] = self._waiting.popleft()
-            job.future = worker.submit(job.function, self._run, *job.arguments)
+            job.future = worker.submit(
+                run_captured, job.id, job.function, self._run, *job.arguments
+            )
             job.tries = job.tries + 1

@@ -1,10 +1,10 @@
-"""What is known of a trial, as the coordinator, the storage and the reports share it."""
+"""What is known of a trial, as the coordinator, the trial log and the reports share it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bakeoff.models.base import Params
+from bakeoff.models.family import Params
 
 CUT_SHORT = "cut short by the budget"
 
@@ -23,13 +23,16 @@ class Trial:
     """A smooth loss, which breaks ties."""
     fit_seconds: float = 0.0
     """Of one fold."""
-    length: float | None = None
-    threshold: float = 0.5
+    best_iteration: float | None = None
+    started_on: float = 0.0
+    """Seconds since 1970."""
     ended_at: float = 0.0
     """Seconds into the search."""
 
 
 def ranked(trials: Iterable[Trial], sign: int) -> list[Trial]:
-    """The whole trials, the best first."""
-    whole = [trial for trial in trials if trial.state == "complete"]
-    return sorted(whole, key=lambda trial: (-sign * (trial.value or 0), trial.loss, trial.number))
+    """The complete trials, the best first."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    return sorted(
+        complete, key=lambda trial: (-sign * (trial.value or 0), trial.loss, trial.number)
+    )

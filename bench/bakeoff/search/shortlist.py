@@ -1,4 +1,4 @@
-"""The validation outputs of the best trials, kept on disk so that a resumed run has them too."""
+"""The out-of-fold predictions of the best trials, kept on disk so that a resumed run has them too."""
 
 import io
 import json
@@ -10,7 +10,7 @@ import numpy as np
 
 from bakeoff.arrays import Array
 from bakeoff.atomic import write_atomically
-from bakeoff.models.base import Curves
+from bakeoff.models.family import Curves
 from bakeoff.search.records import Trial, ranked
 
 SIZE = 8
@@ -41,11 +41,17 @@ class Shortlist:
     def is_intact(self, trials: list[Trial]) -> bool:
         try:
             for trial in self.best(trials):
-                self.read(trial)
+                self.out_of_fold(trial)
         except UNREADABLE:
             return False
         return True
 
-    def read(self, trial: Trial) -> tuple[Array, Curves]:
+    def out_of_fold(self, trial: Trial) -> Array:
+        return self._read(trial, "outputs")
+
+    def curves(self, trial: Trial) -> Curves:
+        return dict(json.loads(self._read(trial, "curves").item()))
+
+    def _read(self, trial: Trial, key: str) -> Array:
         with self._path(trial).open("rb") as file, np.load(file) as stored:
-            return stored["outputs"], json.loads(stored["curves"].item())
+            return np.asarray(stored[key])

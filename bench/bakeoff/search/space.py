@@ -1,9 +1,10 @@
-"""A contender's space, with a study's overrides, as Optuna distributions."""
+"""A family's space, with a study's overrides, as Optuna distributions."""
 
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +17,9 @@ from optuna.distributions import (
 )
 
 from bakeoff.errors import BadInput
-from bakeoff.models.base import Contender, Params, Shape
-from bakeoff.models.user_code import UserCode, name_of
+from bakeoff.models.family import DataSummary, ModelFamily, Params, Preprocessing, TreePreprocessing
+from bakeoff.models.pipeline import OWN_INPUTS
+from bakeoff.models.user_code import map_objects, name_of
 from bakeoff.study import ModelSpec, Range, validated
 
 MAX_GRID = 100_000
@@ -42,19 +44,29 @@ class Space:
     fixed: Params
     choices: dict[str, list[Any]]
     distributions: dict[str, BaseDistribution]
-    first_points: list[Params]
+    portfolio: list[Params]
 
     @classmethod
     def build(
-        cls, name: str, contender: Contender, spec: ModelSpec, shape: Shape, folder: Path, raw: bool
+        cls,
+        name: str,
+        family: ModelFamily,
+        spec: ModelSpec,
+        data: DataSummary,
+        folder: Path,
+        raw: bool,
     ) -> Self:
         where = f"models.{name}.params"
         given = {
-            key: _parse(contender, key, value, where, folder) for key, value in spec.params.items()
+            key: _parse(family, key, value, where, folder) for key, value in spec.params.items()
         }
         tuned = spec.search in ("tpe", "random")
-        entries = contender.narrow(contender.space(shape), given) if tuned else {}
-        if raw or given.get("scaling") == ["none"]:
+        own = family.narrow(family.space(data), given) if tuned else {}
+        entries = {
+            key: _own_entry(entry, f"the space of {name}: {key}") for key, entry in own.items()
+        }
+        is_encoded = family.input not in OWN_INPUTS
+        if is_encoded and (raw or given.get("scaling") == ["none"]):
             entries |= {"scaling": "none", "bins": 0} | ({"weighting": "counts"} if raw else {})
         fixed, choices, distributions = {}, {}, {}
         for key, entry in (entries | given).items():
@@ -62,20 +74,24 @@ class Space:
                 distributions[key] = _distribution(entry)
             elif isinstance(entry, list) and len(entry) > 1:
                 choices[key] = entry
-                distributions[key] = CategoricalDistribution([label(one) for one in entry])
+                distributions[key] = CategoricalDistribution(_labels(entry))
             else:
                 fixed[key] = entry[0] if isinstance(entry, list) else entry
         if spec.search == "none" and distributions:
             raise BadInput(
                 f'{where}.{next(iter(distributions))}: search = "none" needs one value for each key'
             )
-        firsts = contender.first_trials(shape) if tuned else []
+        firsts = family.portfolio(data) if tuned else []
         points = [
-            {key: _nearest(one, (firsts[0] | first).get(key)) for key, one in distributions.items()}
+            {
+                key: _nearest(axis, label((firsts[0] | first).get(key)))
+                for key, axis in distributions.items()
+            }
             for first in firsts
         ]
         points = [point for at, point in enumerate(points) if point not in points[:at]]
-        space = cls(dict(contender.Settings()), fixed, choices, distributions, points)
+        defaults = (dict(_preprocessing(family)()) if is_encoded else {}) | family.defaults(data)
+        space = cls(defaults, fixed, choices, distributions, points)
         if spec.search == "grid" and space.size > MAX_GRID:
             raise BadInput(
                 f"{where}: a grid needs lists, or ranges with a step, and at most {MAX_GRID:,} points"
@@ -85,18 +101,18 @@ class Space:
     @property
     def size(self) -> float:
         return math.prod(
-            len(values) if (values := _values(one)) else math.inf
-            for one in self.distributions.values()
+            len(values) if (values := _values(axis)) else math.inf
+            for axis in self.distributions.values()
         )
 
     def grid_point(self, index: int) -> Params:
-        axes = {key: _values(one) for key, one in self.distributions.items()}
+        axes = {key: _values(axis) for key, axis in self.distributions.items()}
         places = np.unravel_index(index, [len(values) for values in axes.values()]) if axes else ()
         return {key: values[at] for (key, values), at in zip(axes.items(), places, strict=True)}
 
     def params(self, point: Params) -> Params:
         chosen = {
-            key: next(one for one in self.choices[key] if label(one) == value)
+            key: self.choices[key][_labels(self.choices[key]).index(value)]
             if key in self.choices
             else value
             for key, value in point.items()
@@ -109,47 +125,54 @@ class Space:
 
 
 def _parse(
-    contender: Contender, key: str, entry: Any, where: str, folder: Path
+    family: ModelFamily, key: str, entry: Any, where: str, folder: Path
 ) -> Range | list[Any]:
     """A range, or a list of one or more values, each checked and of the parameter's own type."""
     if isinstance(entry, Mapping) and entry.keys() & {"min", "max"}:
         raise BadInput(f"{where}.{key}: write a range as {{ low = ..., high = ... }}")
-    if isinstance(entry, Range) or (isinstance(entry, Mapping) and entry.keys() & {"low", "high"}):
+    check = partial(_check, family, key, where=where, folder=folder)
+    if _is_range(entry):
         bounds = validated(Range, dict(entry), f"{where}.{key}")
-        ends = {end: contender.checked(key, getattr(bounds, end), where) for end in ("low", "high")}
-        return bounds.model_copy(update=ends)
+        return bounds.model_copy(update={"low": check(bounds.low), "high": check(bounds.high)})
     if isinstance(entry, np.ndarray | range):
         entry = np.asarray(entry).tolist()
-    is_choice = isinstance(entry, list)
-    if is_choice and key in contender.list_params:
-        is_choice = (
-            key != "start_weights" and bool(entry) and all(isinstance(one, list) for one in entry)
-        )
-    plain = (
-        one.item() if isinstance(one, np.generic) else one
-        for one in (entry if is_choice else [entry])
-    )
-    values = [contender.checked(key, _with_code(key, one, folder), where) for one in plain]
-    # Optuna takes 1, 1.0 and True for one choice, and knows a function only by its name.
-    if not values or len(set(map(label, values))) < len(values):
+    listed = entry if isinstance(entry, list) and family.is_choice(key, entry) else [entry]
+    values = [check(value.item() if isinstance(value, np.generic) else value) for value in listed]
+    # Optuna takes 1, 1.0 and True for one choice.
+    if not values or len(set(_labels(values))) < len(values):
         raise BadInput(f"{where}.{key}: a list needs values, each unlike the others; got {entry}")
     return values
 
 
-def _with_code(key: str, value: Any, folder: Path) -> Any:
-    """Packs a user's own activation function, wherever it stands."""
-    if key == "layers" and isinstance(value, list):
-        return [
-            {k: _with_code(k, v, folder) for k, v in one.items()} if isinstance(one, dict) else one
-            for one in value
-        ]
-    own = callable(value) or (isinstance(value, str) and ":" in value)
-    if not own or not key.endswith("activation"):
-        return value
-    code = UserCode.find(value, folder)
-    if getattr(code.get(), "__name__", "<lambda>") == "<lambda>":
-        raise BadInput(f"{key}: Keras can save only a function that has a name; write it with def")
-    return code
+def _is_range(entry: Any) -> bool:
+    return isinstance(entry, Range) or (
+        isinstance(entry, Mapping) and bool(entry.keys() & {"low", "high"})
+    )
+
+
+def _own_entry(entry: Any, where: str) -> Any:
+    """An entry of a family's own space."""
+    return validated(Range, dict(entry), where) if _is_range(entry) else entry
+
+
+def _preprocessing(family: ModelFamily) -> type[Preprocessing]:
+    return Preprocessing if family.input == "encoded" else TreePreprocessing
+
+
+def _check(family: ModelFamily, key: str, value: Any, where: str, folder: Path) -> Any:
+    if key in Preprocessing.model_fields and family.input not in OWN_INPUTS:
+        return getattr(validated(_preprocessing(family), {key: value}, where), key)
+    return family.check(key, value, where, folder)
+
+
+def _labels(values: list[Any]) -> list[Any]:
+    """Objects go by their names, so those that share one, like two callbacks, are numbered."""
+    labels = list(map(label, values))
+    objects: list[Any] = []
+    map_objects(values, objects.append)
+    if objects and len(set(labels)) < len(labels):
+        return [f"{at}: {text}" for at, text in enumerate(labels, 1)]
+    return labels
 
 
 def _distribution(bounds: Range) -> BaseDistribution:
@@ -173,11 +196,11 @@ def _values(distribution: Any) -> Any:
 
 
 def _nearest(distribution: Any, wanted: Any) -> Any:
-    """The allowed value that is closest to a first trial's, or the middle if it names none."""
+    """The allowed value that is closest to the portfolio's, or the middle if it names none."""
     if isinstance(distribution, CategoricalDistribution):
-        numbers = all(isinstance(one, int | float) for one in (wanted, *distribution.choices))
+        numbers = all(isinstance(value, int | float) for value in (wanted, *distribution.choices))
         if numbers:
-            return min(distribution.choices, key=lambda one: abs(one - wanted))
+            return min(distribution.choices, key=lambda value: abs(value - wanted))
         return wanted if wanted in distribution.choices else distribution.choices[0]
     low, high, step = distribution.low, distribution.high, distribution.step
     if wanted is None:

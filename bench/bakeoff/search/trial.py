@@ -1,115 +1,95 @@
-"""Runs one trial in a worker. Grid, random and TPE search all come through here."""
+"""Runs one trial in a worker: a pipeline for each fold. Grid, random and TPE search all come here."""
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bakeoff.arrays import Array, weights_of
-from bakeoff.errors import describe
-from bakeoff.metrics.answers import Answers
+from bakeoff.arrays import Array
 from bakeoff.metrics.metric import smooth_metric
-from bakeoff.models.base import Contender, Curves, Params
-from bakeoff.models.member import fit_member
+from bakeoff.models.family import Curves, FitResult, ModelFamily, Params
+from bakeoff.models.pipeline import fit_pipeline
 from bakeoff.search.records import CUT_SHORT, Trial
-from bakeoff.search.worker import Material, materials
+from bakeoff.search.worker import SCREEN, SearchData, installed
+
+_SLACK = 1.5
 
 
 @dataclass(frozen=True)
-class Order:
+class TrialSpec:
     trial: Trial
-    contender: Contender
+    family: ModelFamily
     params: Params
     seed: int
-    bars: dict[int, float]
-    screened: bool
-    seconds: float | None
+    seconds: float | None = None
+    pruning_thresholds: dict[int, float] | None = None
+    """For each step, the score that it must reach to go on. None runs all folds, unscreened."""
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
     trial: Trial
-    outputs: Array | None = None
-    """For the validation rows of all folds, in their order."""
-    curves: Curves | None = None
+    out_of_fold: Array | None = None
+    """A complete trial's outputs for the validation rows of all folds, in their order."""
+    curves: Curves = field(default_factory=dict)
 
 
-def validation_answers(
-    material: Material, outputs: Array, steps: list[int] | None = None
-) -> Answers:
-    steps = steps or [step for step in material.steps if step]
-    rows = np.concatenate([material.steps[step].valid for step in steps])
-    weight = weights_of(material.rows.weight, rows)
-    return material.metric.with_best_threshold(
-        Answers(material.problem.task, material.rows.y[rows], outputs, weight)
+def run_trial(run: str, spec: TrialSpec) -> TrialResult:
+    began = time.monotonic()
+    result = _cross_validate(
+        installed[run], spec, math.inf if spec.seconds is None else began + spec.seconds
     )
-
-
-def run_trial(run: str, order: Order) -> Result:
-    started = time.monotonic()
-    trial = replace(order.trial, steps={})
-    try:
-        result = _evaluate(
-            materials[run], order, trial, None if order.seconds is None else started + order.seconds
-        )
-    except Exception as error:  # a user's model may raise anything
-        trial.state, trial.value, trial.error = "failed", None, describe(error)
-        result = Result(trial)
-    trial.seconds = time.monotonic() - started
+    result.trial.seconds = time.monotonic() - began
     return result
 
 
-def _evaluate(material: Material, order: Order, trial: Trial, deadline: float | None) -> Result:
-    metric, problem = material.metric, material.problem
-    steps = [step for step in material.steps if step or order.screened]
-    encoding = problem.encoding(order.contender, order.params)
-    outputs, fits, seconds = {}, [], []
-    for step in steps:
-        fold = material.encoded(step, encoding)
+def _cross_validate(data: SearchData, spec: TrialSpec, deadline: float) -> TrialResult:
+    metric, trial = data.metric, replace(spec.trial, steps={})
+    thresholds = spec.pruning_thresholds
+    steps = [step for step in data.steps if step != SCREEN or thresholds is not None]
+    outputs: dict[int, Array] = {}
+    fits: list[tuple[FitResult, float]] = []
+    for at, step in enumerate(steps):
+        fold = data.preprocessed(step, data.problem.encoding(spec.family, spec.params))
         began = time.monotonic()
         # A trial that cannot finish is found out early, in the share of its time that one fit has.
-        share = len(fold.train) / sum(
-            len(material.steps[later].train) for later in steps if later >= step
+        sizes = [len(data.steps[later].train) for later in steps[at:]]
+        limit = min(deadline, began + _SLACK * sizes[0] / sum(sizes) * (deadline - began))
+        pipeline, fit = fit_pipeline(
+            spec.family,
+            spec.params,
+            data.problem,
+            fold.train,
+            data.steps[step].stopping,
+            spec.seed,
+            deadline=limit if math.isfinite(limit) else None,
         )
-        limit = (
-            None if deadline is None else min(deadline, began + 1.5 * share * (deadline - began))
+        if step != SCREEN:
+            fits.append((fit, time.monotonic() - began + fold.seconds))
+            _note_fits(trial, fits)
+        outputs[step] = pipeline.predict_encoded(
+            fold.valid_X.copy() if spec.family.code else fold.valid_X
         )
-        member, fitted = fit_member(
-            order.contender, order.params, problem, (fold.encoder, fold.x), fold.train,
-            material.steps[step].stopping, order.seed, limit,
-        )  # fmt: skip
-        if step:
-            fits.append(fitted)
-            seconds.append(time.monotonic() - began + fold.seconds)
-            trial.fit_seconds = float(np.median(seconds))
-            trial.length = (
-                None
-                if fitted.length is None
-                else float(np.median([one.length or 1 for one in fits]))
-            )
-        outputs[step] = member.predict_encoded(fold.valid_x)
-        scored = [one for one in outputs if one] or [0]
-        answers = validation_answers(
-            material, np.concatenate([outputs[one] for one in scored]), scored
-        )
-        score = metric.score(answers)
-        if math.isfinite(score) and not fitted.cut_short:
+        scored = [done for done in outputs if done != SCREEN] or [SCREEN]
+        predictions = data.out_of_fold(np.concatenate([outputs[done] for done in scored]), scored)
+        score = metric.score(predictions)
+        if math.isfinite(score) and not fit.cut_short:
             trial.steps[step] = trial.value = score
-        is_last = step == steps[-1]
-        now = time.monotonic()
-        if fitted.cut_short or (
-            not is_last and deadline is not None and now + (now - began) / 2 > deadline
-        ):
-            trial.state, trial.value, trial.error = "pruned", None, CUT_SHORT
-            return Result(trial)
-        if not is_last and metric.sign * (score - order.bars.get(step, score)) < 0:
-            trial.state = "pruned"
-            return Result(trial)
+        is_last, now = step == steps[-1], time.monotonic()
+        if fit.cut_short or (not is_last and now + (now - began) / 2 > deadline):
+            return TrialResult(replace(trial, state="pruned", value=None, error=CUT_SHORT))
+        if not is_last and metric.sign * (score - (thresholds or {}).get(step, score)) < 0:
+            return TrialResult(replace(trial, state="pruned"))
     if not math.isfinite(score):
         raise FloatingPointError(f"{metric.name} is not a number on the validation rows")
-    smooth = smooth_metric(problem.task, metric)
-    trial.state = "complete"
-    trial.threshold = answers.threshold
-    trial.loss = -smooth.sign * smooth.score(answers)
-    return Result(trial, answers.outputs, fits[0].curves)
+    smooth = smooth_metric(data.problem.task, metric)
+    trial = replace(trial, state="complete", loss=-smooth.sign * smooth.score(predictions))
+    return TrialResult(trial, predictions.outputs, fits[0][0].curves)
+
+
+def _note_fits(trial: Trial, fits: list[tuple[FitResult, float]]) -> None:
+    """What planning the final fit needs to know, also of a trial that is cut short."""
+    trial.fit_seconds = float(np.median([seconds for _, seconds in fits]))
+    stopped = [fit.best_iteration for fit, _ in fits if fit.best_iteration is not None]
+    trial.best_iteration = float(np.median(stopped)) if stopped else None

@@ -16,8 +16,8 @@ from bakeoff.models.neural.graph import Structure, graph_for
 from bakeoff.models.neural.known import ACTIVATIONS, builtin_loss, compiled_metrics, scores_by_row
 from bakeoff.models.neural.loop import Logs, as_logs
 from bakeoff.models.neural.network import PRELU, Network
+from bakeoff.models.neural.optimizer import SLOTS, OptimizerState
 from bakeoff.models.neural.settings import on_tensorflow
-from bakeoff.models.neural.updates import SLOTS, Updates
 
 _PREDICT_ROWS = 4_096
 _MASK_OFFSETS = 2**15
@@ -35,31 +35,38 @@ def predict_network(network: Network, x: Matrix) -> Array:
 
 
 class FusedTrainer:
-    """Trains `network` and `updates` in place."""
+    """Trains `network` and `optimizer_state` in place."""
 
     def __init__(
-        self, network: Network, updates: Updates, loss: keras.Loss, rows: Rows,
+        self, network: Network, optimizer_state: OptimizerState, loss: keras.Loss, rows: Rows,
         validation: Rows | None, rng: np.random.Generator,
     ) -> None:  # fmt: skip
-        self.network, self.updates, self.rows, self.rng = network, updates, rows, rng
+        self.network, self.optimizer_state, self.rows, self.rng = (
+            network,
+            optimizer_state,
+            rows,
+            rng,
+        )
         self.validation = validation
         self.size = sum(weight.size for weight in network.weights)
         described = json.dumps(keras.losses.serialize(loss))
         self.graph = graph_for(
             Structure(
-                network.layers, sparse.issparse(rows.x), described, updates.rule,
-                bool(updates.weight_decay),
+                network.layers, sparse.issparse(rows.x), described, optimizer_state.rule,
+                bool(optimizer_state.weight_decay),
             )
         )  # fmt: skip
         self.feed = Feed(rows)
         self.validation_x = to_tensors(validation.x) if validation else None
-        self.settings = tf.constant([updates.beta_1, updates.beta_2, updates.epsilon], tf.float32)
+        self.settings = tf.constant(
+            [optimizer_state.beta_1, optimizer_state.beta_2, optimizer_state.epsilon], tf.float32
+        )
         self.masks: list[tf.Tensor] = []
-        stored = iter(updates.slots)
+        stored = iter(optimizer_state.slots)
         for (variable, *slots), weight in zip(self.graph.variables, network.weights, strict=True):
             variable.assign(weight, read_value=False)
             for index, slot in enumerate(slots):
-                kept = updates.slots and index < SLOTS[updates.rule]
+                kept = optimizer_state.slots and index < SLOTS[optimizer_state.rule]
                 slot.assign(next(stored) if kept else np.zeros_like(weight), read_value=False)
 
     def train(self, orders: Array, batch_size: int) -> list[Logs]:
@@ -70,7 +77,7 @@ class FusedTrainer:
         )
         logits = self.graph.train(
             *self.feed.epochs(orders), tf.constant(bounds),
-            tf.constant(self.updates.advance(len(bounds))), self.settings, self.masks,
+            tf.constant(self.optimizer_state.advance(len(bounds))), self.settings, self.masks,
             tf.constant(offsets),
         )  # fmt: skip
         return self._logs(self.rows, orders, logits)
@@ -103,17 +110,16 @@ class FusedTrainer:
     def _metrics(self, rows: Rows, order: Array, outputs: Array) -> Logs:
         return {}
 
-    def predict(self, x: Matrix) -> Array:
-        return predict_network(replace(self.network, weights=self.get_weights()), x)
-
     def get_weights(self) -> list[Array]:
         return [group[0].numpy() for group in self.graph.variables]
 
     def finish(self, weights: list[Array]) -> None:
         self.network.weights = weights
-        count = SLOTS[self.updates.rule]
+        count = SLOTS[self.optimizer_state.rule]
         groups = self.graph.variables
-        self.updates.slots = [slot.numpy() for group in groups for slot in group[1 : 1 + count]]
+        self.optimizer_state.slots = [
+            slot.numpy() for group in groups for slot in group[1 : 1 + count]
+        ]
         # The graph outlives this fit in a cache, where it should hold no memory.
         for group in groups:
             empty = np.zeros([0] * group[0].shape.rank, np.float32)
@@ -142,9 +148,12 @@ class FusedKerasTrainer(FusedTrainer):
         cls, model: keras.Model, rows: Rows, validation: Rows | None, rng: np.random.Generator
     ) -> Self | None:
         """None if the model, its optimizer or its loss needs Keras's own training step."""
-        network, updates = Network.from_keras(model), Updates.from_keras(model.optimizer)
+        network, optimizer_state = (
+            Network.from_keras(model),
+            OptimizerState.from_keras(model.optimizer),
+        )
         loss = builtin_loss(model.loss)
-        if network is None or updates is None or loss is None or not scores_by_row(model):
+        if network is None or optimizer_state is None or loss is None or not scores_by_row(model):
             return None
         if not all(layer.activation in (*ACTIVATIONS, PRELU) for layer in network.layers):
             return None
@@ -169,7 +178,12 @@ class FusedKerasTrainer(FusedTrainer):
             return replace(part, y=part.y.reshape(len(part), units).astype(np.float32))
 
         trainer = cls(
-            network, updates, loss, widen(rows), widen(validation) if validation else None, rng
+            network,
+            optimizer_state,
+            loss,
+            widen(rows),
+            widen(validation) if validation else None,
+            rng,
         )
         trainer.model, trainer.sparse_labels = model, sparse_labels
         trainer.has_metrics = bool(compiled_metrics(model))
@@ -187,4 +201,4 @@ class FusedKerasTrainer(FusedTrainer):
     def finish(self, weights: list[Array]) -> None:
         super().finish(weights)
         self.model.set_weights(weights)
-        self.updates.store_in(self.model)
+        self.optimizer_state.store_in(self.model)

@@ -110,9 +110,6 @@ class GeneralTrainer:
         assert self.testing is not None
         return dict(self.testing(np.arange(len(self.validation)), self.validation_batch_size))
 
-    def predict(self, x: Matrix) -> Array:
-        return predict_model(self.model, x)
-
     def get_weights(self) -> list[Array]:
         return list(self.model.get_weights())
 

@@ -15,8 +15,8 @@ import tensorflow as tf
 
 from bakeoff.models.neural.batches import SPARSE_SPEC, cut_batch, cut_sparse, take
 from bakeoff.models.neural.network import PRELU, Layer, group_by_layer, weight_names
+from bakeoff.models.neural.optimizer import SLOTS, apply_update
 from bakeoff.models.neural.tracing import trace
-from bakeoff.models.neural.updates import SLOTS, apply_update
 
 MATRIX, VECTOR = tf.TensorSpec([None, None]), tf.TensorSpec([None])
 # Pairs of output and loss whose gradient is a multiple of (prediction - truth).

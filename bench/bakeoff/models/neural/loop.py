@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from bakeoff.arrays import Array, Matrix
-from bakeoff.models.base import is_past, watched_steps
+from bakeoff.arrays import Array
+from bakeoff.models.family import is_past
 from bakeoff.models.neural.batches import Rows
 
 Logs = dict[str, Any]
@@ -29,8 +29,6 @@ class Trainer(Protocol):
 
     def validate(self) -> Logs: ...
 
-    def predict(self, x: Matrix) -> Array: ...
-
     def get_weights(self) -> list[Array]: ...
 
     def finish(self, weights: list[Array]) -> None:
@@ -45,7 +43,6 @@ class Plan:
     validation: Rows | None = None
     patience: int | None = None
     deadline: float | None = None
-    watch: Matrix | None = None
     verbose: bool = False
     validation_batch_size: int | None = None
 
@@ -55,7 +52,6 @@ class Training:
     history: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     best_epoch: int = 0
     cut_short: bool = False
-    watched: dict[int, Array] = field(default_factory=dict)
 
 
 def as_logs(results: dict[str, Any]) -> Logs:
@@ -65,13 +61,12 @@ def as_logs(results: dict[str, Any]) -> Logs:
 
 def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generator) -> Training:
     training, best_loss, best_weights, done = Training(), math.inf, None, 0
-    watched = watched_steps(plan.epochs) if plan.watch is not None else []
     rows, steps = len(data), _steps_a_call(trainer, data, plan.batch_size)
     stride = 1 if plan.validation else max(1, steps // math.ceil(rows / plan.batch_size))
-    for stop in sorted({*range(stride, plan.epochs, stride), *watched, plan.epochs} - {0}):
+    for stop in sorted({*range(stride, plan.epochs, stride), plan.epochs} - {0}):
         orders = np.tile(np.arange(rows), (stop - done, 1))
         orders = rng.permuted(orders, axis=1) if plan.shuffle else orders
-        epochs, whole = _train_in_pieces(trainer, orders, plan, steps)
+        epochs, complete = _train_in_pieces(trainer, orders, plan, steps)
         if plan.validation:
             epochs[-1] |= {f"val_{name}": value for name, value in trainer.validate().items()}
         for logs in epochs:
@@ -83,8 +78,6 @@ def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generato
                     f"{name}: {np.mean(value):.4f}" for name, value in logs.items()
                 )
                 print(f"Epoch {done}/{plan.epochs} - {figures}")
-        if stop in watched:
-            training.watched[stop] = trainer.predict(plan.watch)
         if plan.patience is None:
             training.best_epoch = done
         elif logs["val_loss"] < best_loss:
@@ -93,7 +86,7 @@ def run_epochs(trainer: Trainer, data: Rows, plan: Plan, rng: np.random.Generato
             training.best_epoch = done
         elif done - training.best_epoch >= plan.patience:
             break
-        training.cut_short = not whole or (done < plan.epochs and is_past(plan.deadline))
+        training.cut_short = not complete or (done < plan.epochs and is_past(plan.deadline))
         if training.cut_short or not math.isfinite(logs["loss"]):
             break
     trainer.finish(best_weights or trainer.get_weights())

@@ -19,7 +19,7 @@ from bakeoff.models.neural.fused import FusedTrainer, predict_network
 from bakeoff.models.neural.known import builtin_loss
 from bakeoff.models.neural.loop import Plan, Trainer
 from bakeoff.models.neural.network import Activation, Layer, Network
-from bakeoff.models.neural.updates import Updates
+from bakeoff.models.neural.optimizer import OptimizerState
 from bakeoff.models.neural.wrappers import CompiledWrapper, KerasClassifier, KerasRegressor
 
 
@@ -27,7 +27,8 @@ class _MLP(CompiledWrapper):
     """Keeps the network as plain arrays until `model_` is asked for; from then on, Keras has it."""
 
     _model: Any
-    _updates: Updates | None
+    _epochs_planned = 0
+    _updates: OptimizerState | None
     _history: keras.callbacks.History | None = None
     _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | {
         "early_stopping", "patience", "validation_fraction",
@@ -160,9 +161,10 @@ class _MLP(CompiledWrapper):
         return kind(learning_rate=rate, weight_decay=decay, **extra)
 
     def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
+        self._epochs_planned = plan.epochs + self._epochs_planned * (self._passes > 1)
         if self._passes == 1:
             self._steps = max(plan.epochs, self.epochs) * math.ceil(len(rows) / plan.batch_size)
-        elif self.schedule == "cosine" and self._passes * plan.epochs > self.epochs:
+        elif self.schedule == "cosine" and self._epochs_planned > self.epochs:
             raise ValueError(
                 "the cosine schedule has ended at a rate of 0; to train on, use 'constant'"
             )
@@ -173,7 +175,7 @@ class _MLP(CompiledWrapper):
             and isinstance(self.optimizer, str)
             and loss
         ):
-            self._updates = Updates.named(
+            self._updates = OptimizerState.named(
                 self.optimizer.lower(), self.momentum, learning_rate=self.learning_rate,
                 weight_decay=self.weight_decay,
                 cosine_steps=self._steps if self.schedule == "cosine" else 0,

@@ -26,21 +26,21 @@ _HARMLESS = {
 
 
 @default_settings()
-def save_network(network: Network, stem: Path) -> None:
-    network.to_keras().save(stem.with_suffix(".keras"))
+def save_network(network: Network, path: Path) -> None:
+    network.to_keras().save(path)
     own = {
-        one.activation.__name__: one.activation
-        for one in network.layers
-        if callable(one.activation)
+        layer.activation.__name__: layer.activation
+        for layer in network.layers
+        if callable(layer.activation)
     }
     if own:
-        stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(own))
+        path.with_suffix(".pkl").write_bytes(cloudpickle.dumps(own))
 
 
 @default_settings()
-def load_network(stem: Path) -> Network:
+def load_network(path: Path) -> Network:
     """The caller has made sure of the user's trust, if a pickle lies beside the file."""
-    path, code = stem.with_suffix(".keras"), stem.with_suffix(".pkl")
+    code = path.with_suffix(".pkl")
     own = pickle.loads(code.read_bytes()) if code.exists() else {}
 
     def check(part: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 )
 
 from bakeoff.arrays import Array, Matrix
-from bakeoff.models.base import is_past
+from bakeoff.models.family import is_past
 from bakeoff.models.neural.batches import Rows
 from bakeoff.models.neural.fused import FusedKerasTrainer
 from bakeoff.models.neural.general import GeneralTrainer, predict_model
@@ -29,7 +29,7 @@ from bakeoff.models.neural.loop import Plan, Trainer, Training, run_epochs
 from bakeoff.models.neural.settings import has_default_settings
 
 # Arguments of `fit` that the compiled loop honours. Any other sends the fit to Keras.
-_LOOP_ARGUMENTS = {"early_stopping", "patience", "validation_fraction", "deadline", "watch"}
+_LOOP_ARGUMENTS = {"early_stopping", "patience", "validation_fraction", "deadline"}
 _SHARED_ARGUMENTS = {
     "batch_size", "epochs", "verbose", "shuffle", "validation_split", "validation_data",
     "validation_batch_size", "callbacks",
@@ -237,7 +237,6 @@ class CompiledWrapper(stock.BaseWrapper):
             validation=validation,
             patience=arguments.get("patience", 10) if stops and validation else None,
             deadline=arguments.get("deadline"),
-            watch=arguments.get("watch"),
             verbose=bool(arguments.get("verbose")),
             validation_batch_size=self.X_shape_[0] if validation_size == -1 else validation_size,
         )
@@ -260,7 +259,6 @@ class CompiledWrapper(stock.BaseWrapper):
                     name = metric_name(name)
             self.history_[name] += values
         self.best_epoch_, self.cut_short_ = training.best_epoch, training.cut_short
-        self.watched_ = training.watched
 
     def _fit_through_keras(
         self, rows: Rows, epochs: int, initial_epoch: int, arguments: dict[str, Any],

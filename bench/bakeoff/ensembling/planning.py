@@ -1,0 +1,66 @@
+"""Plans the exported model: which members, chosen on validation rows, fit in the time that is left."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from bakeoff.arrays import Array
+from bakeoff.ensembling.selection import pick_members
+from bakeoff.models.family import Params
+from bakeoff.search.budget import refit_seconds
+from bakeoff.search.named_model import NamedModel
+from bakeoff.search.records import Trial
+from bakeoff.search.repeat import Repeat
+
+
+@dataclass(frozen=True)
+class MemberConfig:
+    """How to fit one member."""
+
+    trial: int | None
+    params: Params
+    seed: int
+    weight: float = 1.0
+    seconds: float = 0.0
+    """That the fit is expected to take."""
+    row_share: float = 1.0
+    """Of the training rows, where there is no time for all."""
+
+
+def plan_members(
+    model: NamedModel,
+    repeat: Repeat,
+    best: list[Trial],
+    out_of_fold: Mapping[int, Array],
+    seconds: float,
+) -> list[MemberConfig]:
+    """As many members as the workers can fit in `seconds`, with those that can't finish made shorter."""
+    family, data, trials = model.family, repeat.data, {trial.number: trial for trial in best}
+    costs = {trial.number: refit_seconds(trial, data) for trial in best}
+    picks: Iterable[int] = [best[0].number]
+    if out_of_fold and model.spec.ensembles:
+        most = max(seconds, 1.2 * costs[best[0].number])
+        affordable = {number: out_of_fold[number] for number in trials if costs[number] <= most}
+        picks = pick_members(data.out_of_fold(out_of_fold[best[0].number]), affordable, data.metric)
+    members: list[MemberConfig] = []
+    loads = [0.0] * repeat.pool.size
+    for number in islice(picks, repeat.budget.most_members):
+        same = [at for at, member in enumerate(members) if member.trial == number]
+        if same and not family.gains_from_seeds:
+            members[same[0]] = replace(members[same[0]], weight=members[same[0]].weight + 1)
+            continue
+        trial, cost = trials[number], costs[number]
+        if min(loads) and min(loads) + cost > seconds:
+            break
+        loads[loads.index(min(loads))] += cost
+        params = family.refit_params(
+            model.space.params(trial.point), trial.best_iteration, data.growth
+        )
+        member = MemberConfig(number, params, repeat.seed + len(members), seconds=cost)
+        if (pace := seconds / cost) < 0.9:
+            # What a shorter fit does not save, fewer rows do; but never fewer than a fold had.
+            shorter, saved = family.shorten(params, pace)
+            share = min(1.0, max(pace / saved, 1 / data.growth))
+            member = replace(member, params=shorter, row_share=share, seconds=cost * saved * share)
+        members.append(member)
+    return members

@@ -1,0 +1,41 @@
+"""Which trials to average: greedy selection on out-of-fold predictions (Caruana et al. 2004)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from bakeoff.arrays import Array
+from bakeoff.metrics.metric import Metric, smooth_metric
+from bakeoff.metrics.predictions import Predictions
+
+_DRAWS, _BUNDLES = 30, 200
+_STANDARD_ERRORS = 0.5
+
+
+def pick_members(
+    best: Predictions, candidates: Mapping[int, Array], metric: Metric
+) -> Iterator[int]:
+    """Without end, the candidate that most lowers the mean's smooth loss. One may come again.
+
+    A metric such as accuracy is too coarse to choose by, so it only sets a limit: the mean may not
+    fall further below the `best` trial than noise would explain.
+    """
+    smooth = smooth_metric(best.task, metric)
+    bundle = np.arange(len(best.truth)) % _BUNDLES
+    draws = metric.resample(best, bundle, np.random.default_rng(0).poisson(size=(_DRAWS, _BUNDLES)))
+    noise = np.std(draws[np.isfinite(draws)]) if np.isfinite(draws).any() else 0.0
+    good_enough = metric.sign * metric.score(best) - _STANDARD_ERRORS * noise
+    total = np.zeros_like(best.outputs)
+    for size in count(1):
+        merits = {}
+        for number, outputs in candidates.items():
+            mean = replace(best, outputs=(total + outputs) / size)
+            merits[number] = (
+                min(good_enough, metric.sign * metric.score(mean)),
+                smooth.sign * smooth.score(mean),
+            )
+        chosen = max(merits, key=merits.__getitem__)
+        total = total + candidates[chosen]
+        yield chosen

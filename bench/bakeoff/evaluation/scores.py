@@ -1,0 +1,128 @@
+"""From every model's test predictions to scores, paired gaps, the verdict and the default model."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bakeoff.arrays import Array
+from bakeoff.evaluation.comparison import Comparison
+from bakeoff.evaluation.intervals import Interval, PairedBootstrap
+from bakeoff.evaluation.result import ModelResult
+from bakeoff.evaluation.verdict import PairedGap, compare_pairs, sentence
+from bakeoff.metrics.metric import ALSO_SHOWN, get_metric
+from bakeoff.metrics.predictions import Predictions
+from bakeoff.search.records import ranked
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One model's, as means over the repeats."""
+
+    test: Interval
+    further: dict[str, float]
+    without_repeated_rows: float
+    validation: float
+    best_trial: float
+    first_trial: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    results: dict[str, list[ModelResult]]
+    """By model, then by repeat. A model that failed in any repeat has no predictions or scores."""
+    predictions: dict[str, list[Predictions]]
+    scores: dict[str, Scores]
+    gaps: list[PairedGap]
+    verdict: str
+    default: str | None
+    """The model that `predict` uses."""
+    guess_score: float
+    repeated_rows: list[Array]
+    """For each repeat, which test rows equal a training row."""
+
+
+def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluation:
+    metric, splits = comparison.metric, comparison.splits
+    by_model = {
+        name: [result for result in results if result.model == name]
+        for name in comparison.study.models
+    }
+    predictions = {
+        name: [
+            comparison.predictions(splits[result.repeat].test, result.outputs, result.threshold)
+            for result in repeats
+            if result.outputs is not None
+        ]
+        for name, repeats in by_model.items()
+        if not any(result.error for result in repeats)
+    }
+    prints = comparison.dataset.rows.features.fingerprints()
+    repeated = [np.isin(prints[split.test], prints[split.train]) for split in splits]
+    guess = mean_of(metric.score(comparison.guesses(split.train, split.test)) for split in splits)
+    if not predictions:
+        return Evaluation(by_model, {}, {}, [], "No model could be scored.", None, guess, repeated)
+    bootstrap = _bootstrap(comparison, predictions)
+    scores = {name: _scores(name, by_model[name], bootstrap, repeated) for name in predictions}
+    gaps = compare_pairs(bootstrap) if comparison.held_out else []
+    seconds = {
+        name: mean_of(
+            result.costs.fit_seconds + result.costs.predict_seconds for result in by_model[name]
+        )
+        for name in scores
+    }
+    verdict = sentence(bootstrap, gaps, seconds, comparison.held_out)
+    return Evaluation(
+        by_model, predictions, scores, gaps, verdict, _default(comparison, scores), guess, repeated
+    )
+
+
+def _default(comparison: Comparison, scores: dict[str, Scores]) -> str:
+    """Never chosen on held-out rows. A model without a validation score ranks last."""
+
+    def merit(name: str) -> float:
+        score = scores[name].validation if comparison.held_out else scores[name].test.value
+        return -math.inf if math.isnan(score) else comparison.metric.sign * score
+
+    return max(scores, key=merit)
+
+
+def _bootstrap(
+    comparison: Comparison, predictions: dict[str, list[Predictions]]
+) -> PairedBootstrap:
+    dataset, first = comparison.dataset, comparison.splits[0]
+    is_redrawn = any(not np.array_equal(split.test, first.test) for split in comparison.splits)
+    units = dataset.units[first.test]
+    # A row's copies, like its group, add no evidence of their own.
+    groups = None if dataset.groups is None and pd.Index(units).is_unique else units
+    overlap = len(first.test) / len(first.train) if is_redrawn else None
+    return PairedBootstrap(comparison.metric, predictions, groups, overlap)
+
+
+def _scores(
+    name: str, results: list[ModelResult], bootstrap: PairedBootstrap, repeated: list[Array]
+) -> Scores:
+    metric, predictions = bootstrap.metric, bootstrap.predictions[name]
+    new_rows = (
+        rows.take(~seen) for rows, seen in zip(predictions, repeated, strict=True) if not seen.all()
+    )
+    firsts = (trial for result in results for trial in ranked(result.trials[:1], metric.sign))
+    bests = (trial for result in results for trial in ranked(result.trials, metric.sign)[:1])
+    return Scores(
+        test=bootstrap.score(name),
+        further={
+            other: mean_of(map(get_metric(other).score, predictions))
+            for other in ALSO_SHOWN[predictions[0].task]
+        },
+        without_repeated_rows=mean_of(map(metric.score, new_rows)),
+        validation=mean_of(result.validation_score for result in results),
+        best_trial=mean_of(trial.value for trial in bests),
+        first_trial=mean_of(trial.value for trial in firsts),
+    )
+
+
+def mean_of(values: Iterable[float | None]) -> float:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else math.nan

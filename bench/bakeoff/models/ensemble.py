@@ -1,0 +1,116 @@
+"""An ensemble: weighted pipelines of any families. Every exported model is one, in a folder of its own."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import numpy as np
+
+from bakeoff.arrays import Array
+from bakeoff.data.features import Features
+from bakeoff.errors import BadInput
+from bakeoff.migration import upgraded_manifest
+from bakeoff.models.pipeline import Pipeline
+from bakeoff.models.registry import FAMILY_FILE, family_files, stored_family
+
+Files = dict[str, bytes]
+"""Saved models travel between processes as the contents of their files, by name."""
+MANIFEST = "model.json"
+_ROWS_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True)
+class SavedPipeline:
+    family: str
+    files: Files
+    """By what follows the member's name."""
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> Self:
+        with TemporaryDirectory() as folder:
+            pipeline.save(Path(folder, "member"))
+            paths = Path(folder).glob("member*")
+            files = {path.name.removeprefix("member"): path.read_bytes() for path in paths}
+        return cls(pipeline.family.name, files | family_files(pipeline.family))
+
+
+def ensemble_files(
+    members: Sequence[SavedPipeline], weights: Sequence[float], threshold: float
+) -> Files:
+    files = {
+        f"member-{index}{ending}": content
+        for index, member in enumerate(members)
+        for ending, content in sorted(member.files.items())
+    }
+    manifest = {
+        "members": [
+            {"family": member.family, "weight": weight}
+            for member, weight in zip(members, weights, strict=True)
+        ],
+        "threshold": threshold,
+        "checksums": {name: _checksum(content) for name, content in files.items()},
+    }
+    return {MANIFEST: json.dumps(manifest, indent=2).encode()} | files
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def holds_code(files: Iterable[str]) -> bool:
+    """In any letter case, since some file systems would open it all the same."""
+    return any(name.lower().endswith(".pkl") for name in files)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: list[Pipeline]
+    weights: list[float]
+    threshold: float
+
+    @classmethod
+    def load(cls, folder: Path, trust: bool) -> Self:
+        if not trust and holds_code(path.name for path in folder.iterdir()):
+            raise BadInput(
+                f"the model {folder.name!r} holds its author's own code, which opening it would run. "
+                "If you trust the folder, give --trust (in Python: trust=True)"
+            )
+        manifest = upgraded_manifest(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
+        # Native readers may crash on a file that is cut short, or take it for a smaller model.
+        for name, checksum in manifest["checksums"].items():
+            if _checksum((folder / Path(name).name).read_bytes()) != checksum:
+                raise ValueError(f"{name} is damaged")
+        members = []
+        for index, member in enumerate(manifest["members"]):
+            stem = folder / f"member-{index}"
+            family = stored_family(member["family"], stem.with_suffix(FAMILY_FILE))
+            members.append(Pipeline.load(family, stem))
+        weights = [member["weight"] for member in manifest["members"]]
+        return cls(members, weights, manifest["threshold"])
+
+    @classmethod
+    def from_files(cls, files: Files) -> Self:
+        """Opens a model that this run has just saved, as a user would."""
+        with TemporaryDirectory() as folder:
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
+            return cls.load(Path(folder), trust=True)
+
+    @property
+    def inputs(self) -> set[str]:
+        """The forms of the rows that its members need."""
+        return {member.encoder.scaling for member in self.members}
+
+    def predict(self, features: Features) -> Array:
+        starts = range(0, len(features), _ROWS_AT_ONCE)
+        pieces = (features.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
+        return np.concatenate([self._mean(piece) for piece in pieces])
+
+    def _mean(self, features: Features) -> Array:
+        weighted = zip(self.members, self.weights, strict=True)
+        total = sum(weight * member.predict(features) for member, weight in weighted)
+        return np.asarray(total / sum(self.weights))

@@ -1,0 +1,236 @@
+"""The MLP family. TensorFlow is imported only once a network is fitted or loaded."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from bakeoff.arrays import Array, Matrix
+from bakeoff.errors import BadInput, unknown
+from bakeoff.models.family import (
+    WEIGHTINGS,
+    Count,
+    DataSummary,
+    FitResult,
+    ModelFamily,
+    NonNegative,
+    Params,
+    Positive,
+    Preprocessing,
+    TrainingData,
+)
+from bakeoff.models.user_code import UserCode
+from bakeoff.study import Range, Spec
+
+ACTIVATIONS = (
+    "relu", "silu", "tanh", "selu", "elu", "gelu", "mish", "leaky_relu", "prelu", "relu6", "swish",
+    "sigmoid", "hard_sigmoid", "softmax", "softplus", "softsign", "exponential", "linear",
+)  # fmt: skip
+OPTIMIZERS = Literal[
+    "adam", "adamw", "adamax", "nadam", "rmsprop", "sgd", "adagrad", "adadelta", "ftrl", "lion"
+]
+LOSSES = Literal[
+    "binary_crossentropy", "categorical_crossentropy", "mean_squared_error", "mean_absolute_error",
+    "mse", "mae", "huber", "log_cosh", "kl_divergence", "poisson",
+]  # fmt: skip
+
+
+def _known_activation(value: Any) -> Any:
+    if not (callable(value) or isinstance(value, UserCode) or value in ACTIVATIONS):
+        raise unknown("activation", value, [*ACTIVATIONS, "module:function"])
+    return value
+
+
+Activation = Annotated[Any, AfterValidator(_known_activation)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class LayerSettings(Spec):
+    units: Count
+    activation: Activation = None
+    dropout: Rate | None = None
+    use_bias: bool | None = None
+
+
+class MLPSettings(Preprocessing):
+    """The parameters and defaults of `KerasMLPClassifier`."""
+
+    activation: Activation = "relu"
+    depth: Annotated[int, Field(ge=0, le=100)] = 2
+    width: Count = 64
+    layers: list[Count | LayerSettings] | None = None
+    dropout: Rate = 0.0
+    output_activation: Activation = None
+    use_bias: bool = True
+    start_weights: list[list[float] | list[list[float]]] | None = None
+    loss: LOSSES | None = None
+    label_smoothing: Rate = 0.0
+    optimizer: OPTIMIZERS = "adam"
+    learning_rate: Positive = 1e-3
+    momentum: Rate = 0.0
+    weight_decay: NonNegative = 0.0
+    schedule: Literal["constant", "cosine"] = "constant"
+    epochs: Count = 50
+    batch_size: Count | Literal[-1] = 32
+    shuffle: bool = True
+    early_stopping: bool = False
+    patience: Count = 10
+    validation_split: Rate = 0.0
+
+
+class MLP(ModelFamily):
+    Settings = MLPSettings
+    suffix = ".keras"
+    takes_weights = gains_from_seeds = True
+    iteration = "epoch"
+    main_params = ("activation", "depth", "width", "optimizer", "dropout")
+
+    def space(self, data: DataSummary) -> Params:
+        """The length of the schedule is searched: that beat early stopping, in a fraction of the time."""
+        batch, epochs = _batch_size(data), _epochs(data)
+        space: Params = {
+            "activation": ["relu", "silu", "tanh", "selu"],
+            "depth": Range(low=1, high=2 if data.is_sparse else 4),
+            "width": Range(low=32, high=384, log=True),
+            "optimizer": ["adam", "rmsprop", "sgd"],
+            "dropout": Range(low=0.0, high=0.7 if data.is_sparse else 0.5, step=0.05),
+            "learning_rate": Range(low=1e-3, high=4e-2, log=True),
+            "batch_size": [batch // 2, batch, batch * 2],
+            "weight_decay": Range(low=3e-3, high=1.0 if data.is_sparse else 5.0, log=True),
+            "epochs": Range(
+                low=max(2, epochs // 10), high=epochs * (3 if data.is_sparse else 6), log=True
+            ),
+            "schedule": "cosine",
+            "momentum": 0.9,
+            "scaling": "robust",
+        }
+        if data.task != "regression":
+            space["label_smoothing"] = Range(low=0.0, high=0.2, step=0.05)
+        if data.bins(32):
+            space["bins"] = sorted({0, data.bins(8), data.bins(32)})
+        return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
+
+    def portfolio(self, data: DataSummary) -> list[Params]:
+        epochs = _epochs(data)
+        first: Params = {
+            "activation": "silu", "depth": 1, "width": 128, "optimizer": "adam", "dropout": 0.3,
+            "learning_rate": 8e-3, "batch_size": _batch_size(data), "weight_decay": 0.5,
+            "label_smoothing": 0.0, "epochs": epochs // 4, "bins": data.bins(16), "weighting": "tfidf",
+        }  # fmt: skip
+        if data.is_sparse:
+            first |= {"activation": "tanh", "width": 256, "dropout": 0.5, "learning_rate": 1e-2}
+            first |= {"weight_decay": 0.02, "label_smoothing": 0.1, "epochs": epochs}
+            return [
+                first,
+                {"activation": "silu", "epochs": epochs * 3 // 2},
+                {"label_smoothing": 0.0, "learning_rate": 5e-3},
+            ]
+        # Noisy data wants a short, strongly regularised fit; clean data a deep and long one.
+        deep: Params = {"depth": 3, "dropout": 0.0, "weight_decay": 0.05, "epochs": epochs}
+        trials: list[Params] = [
+            first,
+            deep | {"learning_rate": 0.02, "bins": 0},
+            deep | {"activation": "relu", "bins": data.bins(32)},
+            {"bins": 0},
+            {"activation": "relu", "depth": 2, "weight_decay": 3.0, "epochs": epochs // 2},
+        ]
+        long = deep | {"learning_rate": 0.015, "dropout": 0.05, "bins": 0, "epochs": 3 * epochs}
+        return trials + [long] * (data.rows > 2_000)
+
+    def narrow(self, space: Params, given: Mapping[str, Any]) -> Params:
+        unused = {"depth", "width"} if "layers" in given else set()
+        return {key: value for key, value in space.items() if key not in unused}
+
+    def is_choice(self, key: str, values: list[Any]) -> bool:
+        if key == "layers":
+            return bool(values) and all(isinstance(value, list) for value in values)
+        return key != "start_weights"
+
+    def check(self, key: str, value: Any, where: str, folder: Path) -> Any:
+        return super().check(key, _with_code(key, value, folder), where, folder)
+
+    def warm_up(self) -> None:
+        from bakeoff.models.neural import training
+
+        training.use_one_thread()
+
+    def fit(self, params: Params, data: TrainingData) -> FitResult:
+        from bakeoff.models.neural import training
+
+        return training.fit_mlp(params, data)
+
+    def replay(self, params: Params, data: TrainingData) -> Iterator[tuple[int, Any]]:
+        from bakeoff.models.neural import training
+
+        return training.replay_mlp(params, data)
+
+    def refit_params(self, params: Params, best_iteration: float | None, growth: float) -> Params:
+        if best_iteration is None:
+            return params
+        if params["schedule"] == "cosine":
+            # A whole, shorter schedule whose rates add up to those of the part that was used.
+            best_iteration += (
+                params["epochs"] / math.pi * math.sin(math.pi * best_iteration / params["epochs"])
+            )
+        return params | {"early_stopping": False, "epochs": max(1, round(best_iteration))}
+
+    def shorten(self, params: Params, pace: float) -> tuple[Params, float]:
+        epochs = max(1, int(params["epochs"] * pace))
+        return params | {"epochs": epochs}, epochs / params["epochs"]
+
+    def activation_curves(self, choices: Mapping[str, list[Any]]) -> dict[str, Any] | None:
+        from bakeoff.models.neural import training
+
+        x = np.linspace(-2, 2, 81)
+        curves = {
+            str(activation): training.neuron_values(UserCode.unpack_objects(activation), x).tolist()
+            for activation in choices.get("activation", [])
+        }
+        return {"x": x.tolist(), "curves": curves} if curves else None
+
+    def predict(self, model: Any, X: Matrix, task: str) -> Array:
+        from bakeoff.models.neural import training
+
+        return training.network_outputs(model, X, task)
+
+    def save(self, model: Any, path: Path) -> None:
+        from bakeoff.models.neural import saving
+
+        saving.save_network(model, path)
+
+    def load(self, path: Path) -> Any:
+        from bakeoff.models.neural import saving
+
+        return saving.load_network(path)
+
+
+def _with_code(key: str, value: Any, folder: Path) -> Any:
+    """Packs a user's own activation function, wherever it stands."""
+    if key == "layers" and isinstance(value, list):
+        return [
+            {name: _with_code(name, layer[name], folder) for name in layer}
+            if isinstance(layer, dict)
+            else layer
+            for layer in value
+        ]
+    is_own = callable(value) or (isinstance(value, str) and ":" in value)
+    if not is_own or not key.endswith("activation"):
+        return value
+    code = UserCode.find(value, folder)
+    if getattr(code.get(), "__name__", "<lambda>") == "<lambda>":
+        raise BadInput(f"{key}: Keras can save only a function that has a name; write it with def")
+    return code
+
+
+def _batch_size(data: DataSummary) -> int:
+    sizes = ((400, 32), (2_000, 64), (6_000, 128), (30_000 if data.is_sparse else math.inf, 256))
+    return next((size for rows, size in sizes if data.rows < rows), 512)
+
+
+def _epochs(data: DataSummary) -> int:
+    """About a thousand steps for a table, and a few passes for text."""
+    steps = math.ceil(data.rows / _batch_size(data))
+    return int(np.clip(250 / steps, 3, 20) if data.is_sparse else np.clip(1_000 / steps, 8, 60))

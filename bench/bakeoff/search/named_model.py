@@ -1,0 +1,77 @@
+"""A study's model: a family under a name, with its search space for this data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bakeoff.data.dataset import Dataset
+from bakeoff.data.splits import Split
+from bakeoff.errors import BadInput
+from bakeoff.models.digest import Digest
+from bakeoff.models.family import DataSummary, ModelFamily
+from bakeoff.models.user_code import UserCode, map_objects
+from bakeoff.search.space import Space
+from bakeoff.study import ModelSpec, Study
+
+_FEW_WORDS = 500
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    name: str
+    spec: ModelSpec
+    family: ModelFamily
+    space: Space
+
+    def _given(self) -> list[Any]:
+        """The user's own code and parameters."""
+        values = self.space.fixed | self.space.choices
+        params = {key: values[key] for key in sorted(self.spec.params) if key in values}
+        return [self.family.code, params]
+
+    def code_digest(self) -> str:
+        """Changes when the user edits their own model, or an object among its parameters."""
+        digests = map_objects(self._given(), lambda item: getattr(item, "digest", item))
+        return Digest([digests, None if self.family.code else self.family]).value
+
+    def doubt(self) -> str:
+        """Why an equal digest does not prove that this is the same model, if it does not."""
+        objects: list[Any] = []
+        map_objects(self._given(), objects.append)
+        return next(
+            (code.doubt for code in objects if isinstance(code, UserCode) and code.doubt), ""
+        )
+
+
+def lay_out_models(
+    families: Mapping[str, ModelFamily], study: Study, dataset: Dataset, split: Split, folder: Path
+) -> list[NamedModel]:
+    """`folder` holds the user's own modules."""
+    summary, models = _summarise(dataset, split), []
+    for name, family in families.items():
+        spec = study.models[name]
+        if reason := family.why_unsuited(summary):
+            raise BadInput(f"models.{name}: {reason}")
+        space = Space.build(name, family, spec, summary, folder, study.data.raw)
+        models.append(NamedModel(name, spec, family, space))
+    return models
+
+
+def _summarise(dataset: Dataset, split: Split) -> DataSummary:
+    features = dataset.rows.features
+    # A few short texts encode to a small dense block, and the data is then a table like any other.
+    uses = (np.bincount(block[split.train].indices) for block in features.counts)
+    return DataSummary(
+        task=dataset.target.task,
+        rows=len(split.folds[0].train),
+        all_rows=len(split.train),
+        numbers=features.numbers.shape[1],
+        categories=features.categories.shape[1],
+        outputs=dataset.target.outputs,
+        has_text=dataset.is_text,
+        is_sparse=sum(int((counts > 1).sum()) for counts in uses) > _FEW_WORDS,
+        has_weights=dataset.rows.weight is not None,
+    )

@@ -1,0 +1,34 @@
+"""One repeat of a comparison: the folds, seed, budget and workers that every model gets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bakeoff.atomic import write_atomically
+from bakeoff.listener import Listener
+from bakeoff.search.budget import Budget
+from bakeoff.search.named_model import NamedModel
+from bakeoff.search.pool import Pool
+from bakeoff.search.worker import SearchData
+
+
+@dataclass(frozen=True)
+class Repeat:
+    number: int
+    is_only: bool
+    seed: int
+    data: SearchData
+    budget: Budget
+    pool: Pool
+    listener: Listener
+    searches: Path
+    """The part of the run folder that lets a run be carried on."""
+
+    def title(self, model: NamedModel) -> str:
+        return model.name if self.is_only else f"{model.name} (repeat {self.number})"
+
+    def folder(self, model: NamedModel) -> Path:
+        return self.searches / model.name / str(self.number)
+
+    def keep_log(self, model: NamedModel, job: str, text: str) -> None:
+        """What a failed job printed, and its traceback."""
+        write_atomically(self.folder(model) / f"{job}.log", text)

@@ -1,0 +1,140 @@
+"""The whole product, top to bottom: load, split, search, ensemble, evaluate, save, report."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from bakeoff.data.builtin import Source
+from bakeoff.data.loading import load_dataset
+from bakeoff.diagnostics.collect import Diagnostics
+from bakeoff.ensembling.fitting import fit_ensemble
+from bakeoff.errors import describe
+from bakeoff.evaluation.comparison import Comparison, split
+from bakeoff.evaluation.result import predict_test_rows
+from bakeoff.evaluation.scores import evaluate
+from bakeoff.listener import Listener
+from bakeoff.machine import Machine
+from bakeoff.metrics.metric import get_metric
+from bakeoff.models.registry import find_families
+from bakeoff.runs.checkpoints import Checkpoint, Checkpoints
+from bakeoff.runs.claim import claim, why_apart
+from bakeoff.runs.folder import DATABASE, RunFolder
+from bakeoff.runs.identity import identity_of
+from bakeoff.runs.ownership import REPORT, is_page
+from bakeoff.runs.results import save
+from bakeoff.runs.run import Run
+from bakeoff.search.budget import Budget
+from bakeoff.search.coordinator import search
+from bakeoff.search.mirror import Mirror
+from bakeoff.search.named_model import NamedModel, lay_out_models
+from bakeoff.search.pool import Pool
+from bakeoff.search.repeat import Repeat
+from bakeoff.search.storage import check_storage
+from bakeoff.search.worker import SearchData
+from bakeoff.study import Study
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a study, as against what it is. None of it changes a result."""
+
+    out: Path | None
+    fresh: bool
+    storage: str | None
+    report: bool
+    code_folder: Path
+
+
+def execute(
+    study: Study, source: Source | None, options: Options, pool: Pool, listener: Listener
+) -> Run:
+    # Everything that can be refused is, before a folder exists.
+    families = find_families(study, options.code_folder)
+    pool.expect(next(iter(families.values())))
+    task = get_metric(study.metric).implied_task if study.metric else None
+    dataset = load_dataset(study, source, task, {family.input for family in families.values()})
+    comparison = split(study, dataset)
+    models = lay_out_models(families, study, dataset, comparison.splits[0], options.code_folder)
+    check_storage(options.storage)
+    identity = identity_of(comparison, models, options.storage)
+
+    with claim(options.out, study.name, identity, options.fresh, window=2 * pool.size) as folder:
+        is_new = not folder.is_finished or any(model.doubt() for model in models)
+        is_new |= not (options.storage or (folder.path / DATABASE).exists())
+        if is_new:
+            listener.data(dataset.schema, [*_notes(folder, models, options), *comparison.notes])
+            machine = Machine.of(pool.size, folder.state.window)
+            diagnostics = Diagnostics(comparison, for_report=options.report)
+            checkpoints: list[Checkpoint] = []
+            with closing(_mirror(folder, comparison, options.storage)) as mirror:
+                for repeat in _repeats(comparison, folder, pool, listener):
+                    stored = Checkpoints(folder, repeat, diagnostics)
+                    checkpoints += _train(models, comparison, repeat, stored, mirror)
+            evaluation = evaluate(comparison, [checkpoint.result for checkpoint in checkpoints])
+            save(folder, evaluation, models, checkpoints, diagnostics, machine)
+        if options.report and not is_page(folder.path / REPORT):
+            _report(folder)
+    return Run(folder.path, trust=True, was_rerun=is_new)
+
+
+def _train(
+    models: list[NamedModel],
+    comparison: Comparison,
+    repeat: Repeat,
+    stored: Checkpoints,
+    mirror: Mirror,
+) -> list[Checkpoint]:
+    """The test rows are predicted only after every model of the repeat is fitted."""
+    done = {model.name: kept for model in models if (kept := stored.current(model))}
+    searches = [search(model, repeat, mirror) for model in models if model.name not in done]
+    ensembles = [fit_ensemble(found, repeat) for found in searches]
+    test = comparison.dataset.rows.features.take(comparison.splits[repeat.number].test)
+    for ensemble in ensembles:
+        result = predict_test_rows(ensemble, test, repeat, stored.test_looks(ensemble.search.model))
+        done[result.model] = stored.keep(ensemble, result)
+    for model in models:
+        # The dashboard's database may have been deleted since.
+        mirror.study(repeat.title(model), model.space.distributions, done[model.name].result.trials)
+    return list(done.values())
+
+
+def _repeats(
+    comparison: Comparison, folder: RunFolder, pool: Pool, listener: Listener
+) -> Iterator[Repeat]:
+    study = comparison.study
+    budget = Budget(study.budget, study.trials, study.trial_timeout, folder.state.window)
+    for number, (seed, parts) in enumerate(zip(study.seeds, comparison.splits, strict=True)):
+        rows = comparison.dataset.rows.take(parts.train)
+        data = SearchData(
+            rows, comparison.problem, comparison.metric, parts.folds, parts.screen, parts.stopping
+        )
+        yield Repeat(
+            number, study.repeats == 1, seed, data, budget, pool, listener, folder.searches
+        )
+
+
+def _notes(folder: RunFolder, models: list[NamedModel], options: Options) -> Iterator[str]:
+    if not options.out and (apart := why_apart(folder)):
+        yield apart
+    for model in models:
+        if doubt := model.doubt():
+            yield f"{model.name} is trained anew each time, since {doubt}."
+
+
+def _mirror(folder: RunFolder, comparison: Comparison, url: str | None) -> Mirror:
+    name = folder.state.name[:200]
+    if url:
+        # Runs that share a database are told apart by their id.
+        return Mirror(url, f"{name} {folder.state.id}: ", comparison.metric)
+    return Mirror(folder.path / DATABASE, f"{name}: ", comparison.metric)
+
+
+def _report(folder: RunFolder) -> None:
+    from bakeoff.report.page import write_report  # slow to import
+
+    try:
+        write_report(Run(folder.path), shown_path=folder.path)
+    except Exception as error:  # a figure must never cost the models and their scores
+        warnings.warn(f"the report could not be drawn: {describe(error)}", stacklevel=1)
