@@ -97,15 +97,15 @@ def ended_trials(folder):
     return [trial for trial in stored_trials(folder) if trial[2] != "RUNNING"]
 
 
-def assert_same_results(one, other):
-    one, other = (
-        bakeoff.load(run) if isinstance(run, str | os.PathLike) else run for run in (one, other)
+def assert_same_results(first, other):
+    first, other = (
+        bakeoff.load(run) if isinstance(run, str | os.PathLike) else run for run in (first, other)
     )
     clock = ["seconds", "ended_at"]
     pd.testing.assert_frame_equal(
-        one.trials.drop(columns=clock), other.trials.drop(columns=clock), check_exact=True
+        first.trials.drop(columns=clock), other.trials.drop(columns=clock), check_exact=True
     )
-    pd.testing.assert_frame_equal(one.predictions, other.predictions, check_exact=True)
+    pd.testing.assert_frame_equal(first.predictions, other.predictions, check_exact=True)
 
 
 def needs(file):

@@ -150,7 +150,9 @@ def test_sparse_counts_predict_the_same_from_a_dense_array():
 def test_free_text_is_learned_from():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=200)
-    texts = [" ".join([*rng.choice(list("abcdefghij"), 5), ["dull", "great"][one]]) for one in y]
+    texts = [
+        " ".join([*rng.choice(list("abcdefghij"), 5), ["dull", "great"][label]]) for label in y
+    ]
     assert compare(pd.DataFrame({"review": texts, "y": y}), target="y").summary["score"][0] == 1
 
 
@@ -235,10 +237,10 @@ def test_it_is_said_when_the_default_model_loses_on_the_test_rows():
     frame = pd.DataFrame({"x": level + noise / 9, "y": level + 20 * np.sin(level / 5) + noise})
     run = compare(frame[:320], test=frame[320:], target="y", models="xgboost,linear")
     assert (run.best, run.comparisons["verdict"][0]) == ("xgboost", "linear")
-    assert any(one.startswith("linear beat xgboost on the test rows") for one in remarks(run))
+    assert any(remark.startswith("linear beat xgboost on the test rows") for remark in remarks(run))
     agreed = compare(frame[:320], target="y", models="xgboost,linear")
     assert agreed.comparisons["verdict"][0] == agreed.best
-    assert not any(" beat " in one for one in remarks(agreed))
+    assert not any(" beat " in remark for remark in remarks(agreed))
 
 
 def random_table(rng):
@@ -248,7 +250,7 @@ def random_table(rng):
         lambda: rng.integers(3, size=rows),
         lambda: rng.choice(["a", "B ", "=1+1", "None", 'é,\n"', "007"], rows),
         lambda: rng.choice([True, False], rows),
-        lambda: [f"k{one}" for one in rng.integers(70, size=rows)],
+        lambda: [f"k{level}" for level in rng.integers(70, size=rows)],
         lambda: pd.Timestamp("2021") + pd.to_timedelta(rng.integers(10**7, size=rows), "s"),
         lambda: [" ".join(rng.choice(["red", "cat", "sat", "on", "mat"], 4)) for _ in range(rows)],
         lambda: ["same"] * rows,

@@ -48,11 +48,19 @@ def compare(X: Any, y: Any = None, *, test: Any = None, **settings: Any) -> Run:
 
 
 def _run(
-    values: Mapping[str, Any], code_folder: Path, data: dict[str, Any] | None, *,
-    out: str | Path | None = None, fresh: bool = False, workers: int | None = None,
-    scheduler: Any = None, storage: str | None = None, report: bool = True, quiet: bool = False,
+    values: Mapping[str, Any],
+    code_folder: Path,
+    data: dict[str, Any] | None,
+    *,
+    out: str | Path | None = None,
+    fresh: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    storage: str | None = None,
+    report: bool = True,
+    quiet: bool = False,
     **settings: Any,
-) -> Run:  # fmt: skip
+) -> Run:
     study = build_study(values, **settings)
     if workers is not None and workers < 1:
         raise BadInput(f"workers: should be at least 1; got {workers}")
@@ -92,7 +100,7 @@ def baseline(runs: Sequence[Run | str | Path], path: str | Path) -> pd.DataFrame
     """Records the scores of runs with different seeds in a CSV file, for `check`."""
     from bakeoff.runs.baselines import record_baseline
 
-    return record_baseline([_opened(one) for one in runs], Path(path))
+    return record_baseline([_opened(run) for run in runs], Path(path))
 
 
 def check(run: Run | str | Path, baseline: str | Path, times: bool = False) -> pd.DataFrame:

@@ -16,8 +16,11 @@ from bakeoff.text import printable
 
 app = typer.Typer(
     help="Tunes a Keras MLP, XGBoost and a linear model on your data, and says which is better.",
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None,
-)  # fmt: skip
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _option(help: str, *names: str, metavar: str | None = None) -> Any:

@@ -87,7 +87,10 @@ def command(*arguments: object) -> Row:
         with suppress(psutil.Error):
             peak = max(
                 peak,
-                sum(one.memory_info().rss for one in (process, *process.children(recursive=True))),
+                sum(
+                    member.memory_info().rss
+                    for member in (process, *process.children(recursive=True))
+                ),
             )
         with suppress(psutil.TimeoutExpired):
             process.wait(0.25)

@@ -31,7 +31,7 @@ def _texts(rows: int) -> pd.DataFrame:
     words = rng.zipf(1.2, (rows, 12)) % 30_000
     topics = rng.normal(size=(30_000, 4))[words].sum(axis=1).argmax(axis=1)
     return pd.DataFrame(
-        {"text": [" ".join(f"w{one}" for one in row) for row in words.tolist()], "y": topics}
+        {"text": [" ".join(f"w{word}" for word in row) for row in words.tolist()], "y": topics}
     )
 
 

@@ -119,7 +119,7 @@ def test_a_users_model_trains_as_in_stock_keras(options):
         "model": own_model,
         "random_state": 1,
         **FIT,
-        **{f"model__{key}": one for key, one in options.items()},
+        **{f"model__{key}": value for key, value in options.items()},
     }
     stock, history = stock_fit(KerasClassifier(**settings), CLASSES, CLASSES)
     # The second fit finds the first one's trace, which must hold nothing of it.

@@ -66,9 +66,9 @@ def test_scikit_learns_checks(estimator):
         estimator, expected_failed_checks=exceptions(estimator), on_fail=None, on_skip=None
     )
     assert len(results) > 45
-    failed = [one for one in results if one["status"] == "failed"]
+    failed = [check for check in results if check["status"] == "failed"]
     assert not failed, "\n".join(
-        f"{one['check_name']}: {one['exception']!r:.300}" for one in failed
+        f"{check['check_name']}: {check['exception']!r:.300}" for check in failed
     )
 
 
@@ -107,7 +107,7 @@ def test_model_is_a_real_keras_model_that_survives_pickling():
     np.testing.assert_allclose(
         pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected, atol=1e-6
     )
-    fitted.model_.set_weights([0 * one for one in fitted.model_.get_weights()])
+    fitted.model_.set_weights([0 * weight for weight in fitted.model_.get_weights()])
     np.testing.assert_allclose(fitted.predict_proba(X[:1]), [[1 / 3] * 3], atol=1e-6)
     assert not hasattr(clone(fitted), "model_")
 

@@ -116,7 +116,7 @@ def test_the_dashboard_shows_a_live_run_on_loopback(browser):
         wait_for(lambda: ended_trials("run"))
         dashboard = start("dashboard", "run", "--port", 0)
         address = re.search(r"http\S+", dashboard.stdout.readline())[0]
-        assert {one.laddr.ip for one in psutil.Process(dashboard.pid).net_connections()} == {
+        assert {link.laddr.ip for link in psutil.Process(dashboard.pid).net_connections()} == {
             "127.0.0.1"
         }
         page, errors, _ = visit(browser, address)

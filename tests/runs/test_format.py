@@ -12,4 +12,4 @@ def test_an_own_keras_model_does_not_mind_a_newer_scikit_learn(monkeypatch):
     monkeypatch.setattr("sklearn.base.__version__", "99.0")
     with warnings.catch_warnings(record=True, action="always") as said:
         bakeoff.load(FROZEN / "classes", trust=True).predict(ROWS, "residual")
-    assert not [one for one in said if "unpickle" in str(one.message)]
+    assert not [warning for warning in said if "unpickle" in str(warning.message)]

@@ -43,9 +43,9 @@ def stop(process, number):
     (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
     errors = process.communicate(timeout=60)[1]
 
-    def is_gone(one):
+    def is_gone(member):
         try:
-            return one.status() == psutil.STATUS_ZOMBIE
+            return member.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 

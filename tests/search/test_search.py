@@ -38,7 +38,7 @@ def test_the_clock_steers_nothing_under_trials():
             return super().fit(X, y)
 
     models = {"own": {"estimator": Jittery(), "params": FREE_C}}
-    one, other, reseeded = (
+    first, other, reseeded = (
         compare(
             ROWS,
             target="churn",
@@ -50,10 +50,10 @@ def test_the_clock_steers_nothing_under_trials():
         )
         for at in range(3)
     )
-    assert_same_results(one, other)
-    assert set(one.trials["state"]) == {"complete", "pruned"}
-    assert one.trials["C"].is_unique
-    assert not set(one.trials["C"][1:]) & set(reseeded.trials["C"])
+    assert_same_results(first, other)
+    assert set(first.trials["state"]) == {"complete", "pruned"}
+    assert first.trials["C"].is_unique
+    assert not set(first.trials["C"][1:]) & set(reseeded.trials["C"])
 
 
 def test_tpe_learns_from_every_trial_that_it_may_know_of():
@@ -262,7 +262,7 @@ def test_memory_is_flat_over_a_thousand_mlp_trials(monkeypatch):
         if trials >= 100 and trials // 50 not in used:
             me = psutil.Process()
             used[trials // 50] = sum(
-                one.memory_info().rss for one in (me, *me.children(recursive=True))
+                member.memory_info().rss for member in (me, *me.children(recursive=True))
             )
 
     monkeypatch.setattr("bakeoff.listener.Listener.progress", measure)

@@ -100,10 +100,16 @@ def reuters(words: Annotated[int, Field(ge=4, le=40_000)] = 1_000) -> Source:
         names |= {rank + 3: word for word, rank in index.items()}
     cut = int(len(texts) * 0.8)
     return Source(
-        counts[:cut], pd.Series(topics[:cut], name="topic"), counts[cut:], pd.Series(topics[cut:], name="topic"),
-        task="classification", column_names=tuple(names.get(at, f"word {at}") for at in range(words)),
-        notes=("Data: Reuters-21578, Distribution 1.0, as prepared by Keras; free for research only.",),
-    )  # fmt: skip
+        counts[:cut],
+        pd.Series(topics[:cut], name="topic"),
+        counts[cut:],
+        pd.Series(topics[cut:], name="topic"),
+        task="classification",
+        column_names=tuple(names.get(at, f"word {at}") for at in range(words)),
+        notes=(
+            "Data: Reuters-21578, Distribution 1.0, as prepared by Keras; free for research only.",
+        ),
+    )
 
 
 def pima() -> Source:
@@ -158,6 +164,8 @@ def load_builtin(name: str, options: Mapping[str, Any]) -> Source:
     if name not in BUILTIN:
         raise unknown("data.builtin", name, BUILTIN)
     parameters = inspect.signature(BUILTIN[name]).parameters.values()
-    fields: dict[str, Any] = {one.name: (one.annotation, one.default) for one in parameters}
+    fields: dict[str, Any] = {
+        option.name: (option.annotation, option.default) for option in parameters
+    }
     checked = validated(create_model(name, __base__=Spec, **fields), options, "data")
     return BUILTIN[name](**dict(checked))

@@ -71,7 +71,11 @@ class Dataset:
         )
         features = self.rows.features
         groups = None if self.groups is None else pd.factorize(self.groups)[0]
-        blocks = [part for one in features.counts for part in (one.indptr, one.indices, one.data)]
+        blocks = [
+            part
+            for counts in features.counts
+            for part in (counts.indptr, counts.indices, counts.data)
+        ]
         for block in (
             *features.numbers.T,
             *blocks,

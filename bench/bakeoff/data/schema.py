@@ -89,7 +89,7 @@ class Schema:
         else:
             layouts = (
                 self.columns,
-                [one for one in self.columns if one.kind != "target"],
+                [column for column in self.columns if column.kind != "target"],
                 self.inputs,
             )
             fitting = [layout for layout in layouts if len(layout) == frame.shape[1]]
@@ -175,9 +175,13 @@ def _count_words(column: pd.Series, style: Style) -> Matrix:
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
     counter = HashingVectorizer(
-        n_features=_WORD_BUCKETS, token_pattern=_TOKEN, ngram_range=(1, 2), alternate_sign=False,
-        norm=None, dtype=np.float32,
-    )  # fmt: skip
+        n_features=_WORD_BUCKETS,
+        token_pattern=_TOKEN,
+        ngram_range=(1, 2),
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
     return sparse.csr_array(counter.transform(as_prose(column, style).tolist()))
 
 

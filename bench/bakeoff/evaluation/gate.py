@@ -43,9 +43,20 @@ def make_baseline(summaries: Sequence[pd.DataFrame]) -> pd.DataFrame:
         if first["metric"].endswith("accuracy"):
             floor = max(floor, min(2 / first["test_rows"], 0.05))
         rows.append(
-            (study, model, first["metric"], first["higher_is_better"], len(runs), mean, runs["score"].std(), floor,
-             round(_seconds(runs).mean(), 2), round(_seconds(runs).std(), 2), first["data_hash"])
-        )  # fmt: skip
+            (
+                study,
+                model,
+                first["metric"],
+                first["higher_is_better"],
+                len(runs),
+                mean,
+                runs["score"].std(),
+                floor,
+                round(_seconds(runs).mean(), 2),
+                round(_seconds(runs).std(), 2),
+                first["data_hash"],
+            )
+        )
     return pd.DataFrame(rows, columns=BASELINE_COLUMNS)
 
 

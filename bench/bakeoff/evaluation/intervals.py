@@ -51,7 +51,7 @@ class PairedBootstrap:
     ) -> None:
         self.metric, self.predictions, self.overlap = metric, predictions, overlap
         self.scores = {
-            name: np.array([metric.score(one) for one in repeats])
+            name: np.array([metric.score(repeat) for repeat in repeats])
             for name, repeats in predictions.items()
         }
         first = next(iter(predictions.values()))
@@ -72,9 +72,9 @@ class PairedBootstrap:
         draws = rng.integers(
             self.units, size=(_DRAWS if metric.is_fast else _SLOW_DRAWS, self.units), dtype=np.int16
         )
-        counts = np.array([np.bincount(one, minlength=self.units) for one in draws], np.int16)
+        counts = np.array([np.bincount(draw, minlength=self.units) for draw in draws], np.int16)
         self.draws = {
-            name: np.mean([metric.resample(one, unit, counts) for one in repeats], axis=0)
+            name: np.mean([metric.resample(repeat, unit, counts) for repeat in repeats], axis=0)
             for name, repeats in predictions.items()
         }
 

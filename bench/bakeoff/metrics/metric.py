@@ -148,7 +148,7 @@ def get_metric(name: str) -> Metric:
 
     names = get_scorer_names()
     if plain not in names and f"neg_{plain}" not in names:
-        usual_first = [*short, *SUMS, *(one.removeprefix("neg_") for one in names)]
+        usual_first = [*short, *SUMS, *(scorer.removeprefix("neg_") for scorer in names)]
         raise unknown("metric", name, dict.fromkeys(usual_first))
     return Metric(plain, plain in names)
 

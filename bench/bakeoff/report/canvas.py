@@ -63,7 +63,7 @@ def colours(summary: pd.DataFrame) -> dict[str, str]:
     free = [colour for colour in PALETTE if colour not in kept.values()]
     return kept | {
         name: free[at % len(free)]
-        for at, name in enumerate(one for one in models if one not in kept)
+        for at, name in enumerate(model for model in models if model not in kept)
     }
 
 

@@ -70,15 +70,25 @@ def confusion(run: Run) -> Iterator[Picture]:
         columns=labels, fill_value=0
     )
     counts = counts.reindex(columns=labels, fill_value=0)
-    names = [short(one, 14) for one in labels]
+    names = [short(label, 14) for label in labels]
     small = len(labels) <= 12
     side = 3.4 + 0.12 * len(labels) if small else 4 + 0.11 * len(labels)
     figure, (axes,) = panels(width=side + 1, height=side)
     shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
     sns.heatmap(
-        shares, mask=counts == 0, annot=counts if small else False, fmt="d", cmap=shade, vmin=0, vmax=1, square=True,
-        xticklabels=names, yticklabels=names, cbar_kws={"label": "share of the true class", "shrink": 0.7}, ax=axes,
-    )  # fmt: skip
+        shares,
+        mask=counts == 0,
+        annot=counts if small else False,
+        fmt="d",
+        cmap=shade,
+        vmin=0,
+        vmax=1,
+        square=True,
+        xticklabels=names,
+        yticklabels=names,
+        cbar_kws={"label": "share of the true class", "shrink": 0.7},
+        ax=axes,
+    )
     axes.tick_params(labelsize=9 if small else 7)
     axes.tick_params(axis="y", rotation=0)
     axes.grid(visible=False)
@@ -124,7 +134,9 @@ def truth_table(run: Run) -> Iterator[Picture]:
     cases, rows = run.details["cases"], best_predictions(run)
     outputs = rows.filter(regex="^proba_").iloc[cases["rows"]].reset_index(drop=True)
     outputs.columns = [short(name.removeprefix("proba_"), 10) for name in outputs.columns]
-    inputs = pd.DataFrame(cases["x"], columns=[short(one.name, 10) for one in run.schema.inputs])
+    inputs = pd.DataFrame(
+        cases["x"], columns=[short(column.name, 10) for column in run.schema.inputs]
+    )
     figure, (left, right) = panels(2, 4.2, 1.6 + 0.2 * len(inputs), sharey=True)
     shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
     sns.heatmap(inputs, cmap="Greys", linewidths=1, ax=left)
@@ -153,7 +165,7 @@ def error_map(run: Run) -> Iterator[Picture]:
         )
         shade = sns.light_palette(palette[model], as_cmap=True)
         sns.heatmap(
-            pd.DataFrame(errors, columns=[short(one, 10) for one in names]),
+            pd.DataFrame(errors, columns=[short(name, 10) for name in names]),
             cmap=shade,
             vmin=0,
             vmax=errors.max() or 1,

@@ -32,9 +32,12 @@ from bakeoff.runs.remarks import remarks
 from bakeoff.runs.run import Run
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("bakeoff.report"), autoescape=True, undefined=jinja2.StrictUndefined,
-    trim_blocks=True, lstrip_blocks=True,
-)  # fmt: skip
+    loader=jinja2.PackageLoader("bakeoff.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 _FIGURES: dict[str, list[Callable[[Run], Iterator[Picture]]]] = {
     "result": [score_figures.score_against_time],
     "data": [
@@ -83,12 +86,21 @@ def write_report(run: Run, shown_path: Path) -> None:
     pictures, undrawn = _draw(run)
     skipped = [name for name, model in run.details["models"].items() if model["importance_skipped"]]
     page = _TEMPLATES.get_template("run.html").render(
-        run=run, facts=run.facts, remarks=remarks(run), pictures=pictures, location=repr(shown_path.as_posix()),
-        colours=canvas.colours(run.summary), gaps=tables.gaps(run), failures=tables.failures(run),
-        further=tables.further_scores(run) if scored else None, tuning=tables.tuning(run) if scored else None,
+        run=run,
+        facts=run.facts,
+        remarks=remarks(run),
+        pictures=pictures,
+        location=repr(shown_path.as_posix()),
+        colours=canvas.colours(run.summary),
+        gaps=tables.gaps(run),
+        failures=tables.failures(run),
+        further=tables.further_scores(run) if scored else None,
+        tuning=tables.tuning(run) if scored else None,
         parameters={name: tables.parameters(run, name) for name in run.details["models"]},
-        classes=tables.class_scores(run) if scored else None, undrawn=undrawn, without_importances=skipped,
-    )  # fmt: skip
+        classes=tables.class_scores(run) if scored else None,
+        undrawn=undrawn,
+        without_importances=skipped,
+    )
     remove_report(run.path, stored_models(run.path))
     write_atomically(run.path / REPORT, page)
     for picture in (picture for part in pictures.values() for picture in part):

@@ -40,7 +40,7 @@ def draw_scores(
             ordered["model"],
             ordered["ci_low"],
             ordered["ci_high"],
-            [palette[one] for one in ordered["model"]],
+            [palette[model] for model in ordered["model"]],
             linewidth=2.5,
         )
     axes.set(ylabel="", ylim=(len(ordered) - 0.4, -0.6))
@@ -70,7 +70,7 @@ def score_against_time(run: Run) -> Iterator[Picture]:
             summary["seconds"],
             summary["ci_low"],
             summary["ci_high"],
-            [palette[one] for one in summary["model"]],
+            [palette[model] for model in summary["model"]],
             linewidth=2,
             alpha=0.6,
         )

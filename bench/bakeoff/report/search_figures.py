@@ -75,7 +75,9 @@ def _importances(trials: pd.DataFrame, keys: list[str]) -> pd.Series:
     from sklearn.ensemble import ExtraTreesRegressor
 
     coded = trials[keys].apply(
-        lambda one: one.rank() if pd.api.types.is_numeric_dtype(one) else pd.factorize(one)[0]
+        lambda column: (
+            column.rank() if pd.api.types.is_numeric_dtype(column) else pd.factorize(column)[0]
+        )
     )
     forest = ExtraTreesRegressor(40, min_samples_leaf=2, random_state=0).fit(
         coded.fillna(-1), trials["value"].rank()
@@ -107,15 +109,15 @@ def _effects(run: Run, name: str, trials: pd.DataFrame, keys: list[str]) -> Pict
     for key, axes in zip(keys, all_axes, strict=True):
         values = trials[key]
         if not pd.api.types.is_any_real_numeric_dtype(values):
-            labels = values.map(lambda one: short(str(one).rpartition(":")[2], 12))
+            labels = values.map(lambda value: short(str(value).rpartition(":")[2], 12))
             sns.stripplot(x=labels, size=6, jitter=False, ax=axes, **dots)
         else:
             sns.scatterplot(x=values, ax=axes, **dots)
             if values.max() > _SPAN_FOR_LOG * values.min() > 0:
                 log_axis(axes, "x")
             else:
-                whole = (values % 1 == 0).all()
-                axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, min_n_ticks=1))
+                integers = (values % 1 == 0).all()
+                axes.xaxis.set_major_locator(MaxNLocator(5, integer=integers, min_n_ticks=1))
         score_axis(axes.yaxis, run.summary["metric"].iloc[0])
     caption = "Validation scores of complete trials. Other parameters vary too, and the search favours what did well."
     return picture(f"effects-{name}", f"The main parameters of {name}", caption, figure)

@@ -85,7 +85,7 @@ def _draw_boundary(axes: Any, run: Run, surface: list[float], title: str) -> Non
         s=size,
         linewidth=0,
     )
-    first, second = (short(one.name, 30) for one in run.schema.inputs)
+    first, second = (short(column.name, 30) for column in run.schema.inputs)
     axes.set(title=title, xlabel=first, ylabel=second)
     axes.grid(visible=False)
 

@@ -42,13 +42,13 @@ def read_baseline(path: Path) -> pd.DataFrame:
 def record_baseline(runs: Sequence[Run], path: Path) -> pd.DataFrame:
     """Writes the runs' studies to the file, and keeps any others that it holds."""
     new = make_baseline([_summary(run) for run in runs])
-    whole = new
+    merged = new
     if path.exists() and path.stat().st_size:
         old = read_baseline(path)
-        whole = pd.concat([old[~old["study"].isin(new["study"])], new]).sort_values(
+        merged = pd.concat([old[~old["study"].isin(new["study"])], new]).sort_values(
             ["study", "model"]
         )
-    write_atomically(path, to_csv(whole, float_format="%.6g"))
+    write_atomically(path, to_csv(merged, float_format="%.6g"))
     return new
 
 

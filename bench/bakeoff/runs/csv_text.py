@@ -32,9 +32,12 @@ def to_csv(frame: pd.DataFrame, **options: Any) -> str:
 def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
     """The columns in `text` stay as typed, even if they look like numbers or like `NA`."""
     frame = pd.read_csv(
-        path, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values=[""],
+        path,
+        dtype=dict.fromkeys(text, "str"),
+        keep_default_na=False,
+        na_values=[""],
         low_memory=False,
-    )  # fmt: skip
+    )
     for name in frame.select_dtypes("str").columns:
         frame[name] = unescaped(frame[name])
     return frame.set_axis(unescaped(pd.Series(frame.columns, dtype="str")).tolist(), axis=1)

@@ -133,9 +133,13 @@ class Run:
         return str(self.facts["best"])
 
     def predict(
-        self, rows: Any, model: str | None = None, keep: str | int | Sequence[str | int] = (),
-        all_rows: bool = False, **reading: Any,
-    ) -> pd.DataFrame:  # fmt: skip
+        self,
+        rows: Any,
+        model: str | None = None,
+        keep: str | int | Sequence[str | int] = (),
+        all_rows: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
         """Predictions for raw rows: a file, a frame, an array, a sparse matrix, or one row as a dict.
 
         The columns are those in `keep`, then `prediction`, then `proba_<label>` for each class.

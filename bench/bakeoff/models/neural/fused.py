@@ -38,9 +38,14 @@ class FusedTrainer:
     """Trains `network` and `optimizer_state` in place."""
 
     def __init__(
-        self, network: Network, optimizer_state: OptimizerState, loss: keras.Loss, rows: Rows,
-        validation: Rows | None, rng: np.random.Generator,
-    ) -> None:  # fmt: skip
+        self,
+        network: Network,
+        optimizer_state: OptimizerState,
+        loss: keras.Loss,
+        rows: Rows,
+        validation: Rows | None,
+        rng: np.random.Generator,
+    ) -> None:
         self.network, self.optimizer_state, self.rows, self.rng = (
             network,
             optimizer_state,
@@ -52,10 +57,13 @@ class FusedTrainer:
         described = json.dumps(keras.losses.serialize(loss))
         self.graph = graph_for(
             Structure(
-                network.layers, sparse.issparse(rows.x), described, optimizer_state.rule,
+                network.layers,
+                sparse.issparse(rows.x),
+                described,
+                optimizer_state.rule,
                 bool(optimizer_state.weight_decay),
             )
-        )  # fmt: skip
+        )
         self.feed = Feed(rows)
         self.validation_x = to_tensors(validation.x) if validation else None
         self.settings = tf.constant(
@@ -76,10 +84,13 @@ class FusedTrainer:
             _MASK_OFFSETS, size=(len(bounds), len(self.masks)), dtype=np.int32
         )
         logits = self.graph.train(
-            *self.feed.epochs(orders), tf.constant(bounds),
-            tf.constant(self.optimizer_state.advance(len(bounds))), self.settings, self.masks,
+            *self.feed.epochs(orders),
+            tf.constant(bounds),
+            tf.constant(self.optimizer_state.advance(len(bounds))),
+            self.settings,
+            self.masks,
             tf.constant(offsets),
-        )  # fmt: skip
+        )
         return self._logs(self.rows, orders, logits)
 
     def _draw_masks(self, batch_size: int) -> list[tf.Tensor]:

@@ -17,7 +17,7 @@ from bakeoff.models.neural.batches import (
     cut_sparse,
     take,
     to_tensors,
-)  # fmt: skip
+)
 from bakeoff.models.neural.known import predicts_by_row, scores_by_row
 from bakeoff.models.neural.loop import Logs, Plan, as_logs
 from bakeoff.models.neural.settings import on_tensorflow

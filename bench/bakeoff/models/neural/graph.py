@@ -39,7 +39,7 @@ class Structure:
 
 
 def graph_for(structure: Structure) -> "Graph":
-    sizeless = (replace(one, units=0, dropout=bool(one.dropout)) for one in structure.layers)
+    sizeless = (replace(layer, units=0, dropout=bool(layer.dropout)) for layer in structure.layers)
     # A graph owns its variables, so threads must not share one.
     return _cached_graph(replace(structure, layers=tuple(sizeless)), threading.get_ident())
 
@@ -105,9 +105,17 @@ class Graph:
         return self.loss.call(y, self.output(logits))
 
     def _train(
-        self, x: Any, y: tf.Tensor, weight: tf.Tensor, order: tf.Tensor, bounds: tf.Tensor,
-        schedule: tf.Tensor, settings: tf.Tensor, masks: list[tf.Tensor], offsets: tf.Tensor,
-    ) -> tf.Tensor:  # fmt: skip
+        self,
+        x: Any,
+        y: tf.Tensor,
+        weight: tf.Tensor,
+        order: tf.Tensor,
+        bounds: tf.Tensor,
+        schedule: tf.Tensor,
+        settings: tf.Tensor,
+        masks: list[tf.Tensor],
+        offsets: tf.Tensor,
+    ) -> tf.Tensor:
         fixed = dict(zip(("beta_1", "beta_2", "epsilon"), tf.unstack(settings, 3), strict=True))
         weight = weight[:, None]
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import column_or_1d
@@ -20,19 +19,16 @@ from bakeoff.models.neural.known import builtin_loss
 from bakeoff.models.neural.loop import Plan, Trainer
 from bakeoff.models.neural.network import Activation, Layer, Network
 from bakeoff.models.neural.optimizer import OptimizerState
-from bakeoff.models.neural.wrappers import CompiledWrapper, KerasClassifier, KerasRegressor
+from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor, LazyModelWrapper
 
 
-class _MLP(CompiledWrapper):
+class _MLP(LazyModelWrapper):
     """Keeps the network as plain arrays until `model_` is asked for; from then on, Keras has it."""
 
     _model: Any
     _epochs_planned = 0
     _updates: OptimizerState | None
     _history: keras.callbacks.History | None = None
-    _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | {
-        "early_stopping", "patience", "validation_fraction",
-    }  # fmt: skip
 
     def __init__(
         self,
@@ -91,26 +87,21 @@ class _MLP(CompiledWrapper):
     def model_(self, model: keras.Model | None) -> None:
         self._model = model
 
-    def _initialize(self, X: Any, y: Any = None) -> Any:
-        # Keras densifies what comes in through an input that is not declared sparse.
-        self._saw_sparse = sparse.issparse(X)
-        return super()._initialize(X, y)
-
-    def _build_keras_model(self) -> None:
+    def _start_network(self) -> None:
         self._check_settings()
         units, activation, _ = self._head()
         hidden = [self.width] * self.depth if self.layers is None else self.layers
         usual = {"activation": self.activation, "use_bias": self.use_bias, "dropout": self.dropout}
         layers = [
-            Layer(**usual | (dict(one) if isinstance(one, Mapping) else {"units": one}))
-            for one in hidden
+            Layer(**usual | (dict(layer) if isinstance(layer, Mapping) else {"units": layer}))
+            for layer in hidden
         ]
         layers.append(Layer(units, self.output_activation or activation, self.use_bias))
         network = Network.start(self.n_features_in_, layers, self._rng(0))
         if self.start_weights is not None:
-            given = [np.asarray(one, np.float32) for one in self.start_weights]
+            given = [np.asarray(weight, np.float32) for weight in self.start_weights]
             shapes = [weight.shape for weight in network.weights]
-            if [one.shape for one in given] != shapes:
+            if [weight.shape for weight in given] != shapes:
                 raise ValueError(f"start_weights must have the shapes {shapes}")
             network.weights = given
         self._network, self._updates, self._history = network, None, None
@@ -176,10 +167,12 @@ class _MLP(CompiledWrapper):
             and loss
         ):
             self._updates = OptimizerState.named(
-                self.optimizer.lower(), self.momentum, learning_rate=self.learning_rate,
+                self.optimizer.lower(),
+                self.momentum,
+                learning_rate=self.learning_rate,
                 weight_decay=self.weight_decay,
                 cosine_steps=self._steps if self.schedule == "cosine" else 0,
-            )  # fmt: skip
+            )
         if self._model is not None or self._updates is None or loss is None:
             return super()._fused_trainer(rows, plan, rng)
         # Smoothing the targets instead of the loss keeps it out of the trace.
@@ -211,12 +204,6 @@ class _MLP(CompiledWrapper):
             self._history = history
         else:
             super()._keep_history(history)
-
-    def _ensure_compiled_model(self) -> None:
-        """`model_` compiles itself."""
-
-    def _check_model_compatibility(self, y: Array) -> None:
-        """The last layer is made to fit the target."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -117,9 +117,13 @@ def apply_update(
     elif rule == "rmsprop":
         # With no momentum the second slot is only scratch space.
         tf.raw_ops.ResourceApplyRMSProp(
-            **common, ms=handles[0], mom=handles[1], rho=now["beta_2"], momentum=0.0,
+            **common,
+            ms=handles[0],
+            mom=handles[1],
+            rho=now["beta_2"],
+            momentum=0.0,
             epsilon=now["epsilon"],
-        )  # fmt: skip
+        )
     else:
         common |= {
             "m": handles[0], "v": handles[1], "beta1": now["beta_1"], "beta2": now["beta_2"],

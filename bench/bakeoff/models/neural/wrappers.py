@@ -1,4 +1,7 @@
-"""SciKeras's estimators, mended for today's scikit-learn and fitted by the compiled loop."""
+"""SciKeras's estimators, mended for today's scikit-learn and fitted by the compiled loop.
+
+SciKeras has no public way to change how it fits, so every override of its private parts is here.
+"""
 
 import math
 from collections import defaultdict
@@ -119,9 +122,15 @@ class CompiledWrapper(stock.BaseWrapper):
         return {key: params[key] for key in shared & params.keys()} | routed
 
     def _fit_keras_model(
-        self, X: Any, y: Any, sample_weight: Array | None, warm_start: bool, epochs: int,
-        initial_epoch: int, **given: Any,
-    ) -> None:  # fmt: skip
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Array | None,
+        warm_start: bool,
+        epochs: int,
+        initial_epoch: int,
+        **given: Any,
+    ) -> None:
         # SciKeras has made `_fit_callbacks` of the estimator's own.
         arguments = self._routed("fit", self._fit_kwargs) | {"callbacks": None} | given
         if arguments.get("validation_data") is not None:
@@ -214,7 +223,9 @@ class CompiledWrapper(stock.BaseWrapper):
         validation, stops = None, bool(arguments.get("early_stopping"))
         if arguments.get("validation_data") is not None:
             x, y, *weight = arguments["validation_data"]
-            validation = Rows(x, y, *(None if one is None else np.asarray(one) for one in weight))
+            validation = Rows(
+                x, y, *(None if part is None else np.asarray(part) for part in weight)
+            )
         elif arguments.get("validation_split"):
             cut = int(len(rows) * (1 - arguments["validation_split"]))
             if not 0 < cut < len(rows):
@@ -261,9 +272,13 @@ class CompiledWrapper(stock.BaseWrapper):
         self.best_epoch_, self.cut_short_ = training.best_epoch, training.cut_short
 
     def _fit_through_keras(
-        self, rows: Rows, epochs: int, initial_epoch: int, arguments: dict[str, Any],
+        self,
+        rows: Rows,
+        epochs: int,
+        initial_epoch: int,
+        arguments: dict[str, Any],
         rng: np.random.Generator,
-    ) -> None:  # fmt: skip
+    ) -> None:
         callbacks = [*self._fit_callbacks, *(arguments.get("callbacks") or ())]
         stopper, clock = None, _Deadline(arguments.get("deadline"))
         if arguments.get("early_stopping"):
@@ -303,6 +318,29 @@ class CompiledWrapper(stock.BaseWrapper):
         """None if only Keras's `predict`, with its batches, gives the right answer."""
         direct = self._is_ordinary_model() and predicts_by_row(self.model_)
         return predict_model(self.model_, x) if direct else None
+
+
+class LazyModelWrapper(CompiledWrapper):
+    """For an estimator that makes its own network, and builds `model_` only when it is asked for."""
+
+    _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | _LOOP_ARGUMENTS - {"deadline"}
+
+    def _start_network(self) -> None:
+        raise NotImplementedError
+
+    def _initialize(self, X: Any, y: Any = None) -> Any:
+        # Keras densifies what comes in through an input that is not declared sparse.
+        self._saw_sparse = sparse.issparse(X)
+        return super()._initialize(X, y)
+
+    def _build_keras_model(self) -> None:
+        self._start_network()
+
+    def _ensure_compiled_model(self) -> None:
+        """`model_` compiles itself."""
+
+    def _check_model_compatibility(self, y: Array) -> None:
+        """The last layer is made to fit the target."""
 
 
 class _Deadline(keras.callbacks.Callback):
