@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export BAKEOFF_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: help bench dashboard test test-slow check classics chaos peers lint wheel-check reference baselines pins
+.PHONY: help bench dashboard test test-slow check classics chaos portfolios peers lint wheel-check reference baselines pins
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "make %-12s %s\n", $$1, $$2}'
@@ -43,8 +43,20 @@ classics: $(VENV)/ready ## Run the classic experiments; write results/classics.c
 chaos: $(VENV)/ready ## Kill runs 30 times, and watch the memory over 1,000 trials
 	$(BIN)/pytest -m chaos
 
+AUTOGLUON_PYTHON ?= $(abspath $(VENV)-autogluon/bin/python)
+export AUTOGLUON_PYTHON
+
+$(AUTOGLUON_PYTHON): | $(VENV)/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-autogluon
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@ --group autogluon || { rm $@; false; }
+
+portfolios: $(VENV)/ready ## Record the candidate configurations, and choose the portfolios anew
+	$(BIN)/python bench/record_configurations.py
+	$(BIN)/python bench/portfolios.py
+
 peers: $(VENV)/ready ## Measure against other tools; PARTS names some (see docs/performance.md)
 	$(INSTALL) --constraint constraints.txt --group peers
+	$(if $(if $(PARTS),$(findstring automl,$(PARTS)),all),$(MAKE) $(AUTOGLUON_PYTHON))
 	PYTHONPATH=bench $(BIN)/python -m peers $(PARTS)
 
 lint: $(VENV)/ready ## Run ruff, mypy and the check of import directions

@@ -151,12 +151,12 @@ def test_half_plane():
 
 
 def test_first_neuron_reaches_the_published_weights():
-    from bakeoff.models.neural.saving import load_network
+    from bakeoff.models.keras_file import read_keras
 
     finished, _ = run("first-neuron")
     published = {"sigmoid": [7.26283, -0.21615, -3.41703], "relu": [1.01784, 0, -0.01784]}
     for name, weights in published.items():
-        (kernel,) = load_network(finished.path / "models" / name / "member-0.keras").weights
+        (kernel,) = read_keras(finished.path / "models" / name / "member-0.keras").weights
         np.testing.assert_allclose(kernel.ravel(), weights, atol=1e-3)
 
 

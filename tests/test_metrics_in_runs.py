@@ -33,7 +33,7 @@ def test_predictions_stay_in_the_metrics_domain(metric, counts):
     train, test = frame[:150], frame[150:].copy()
     # Smaller than any training target, which must not move the floor.
     test.loc[150, "price"] = 1e-9
-    run = compare(train, test=test, target="price", metric=metric, trials=1)
+    run = compare(train, test=test, target="price", metric=metric, trials=1, folds=2)
     assert set(run.trials["state"]) == {"complete"}
     rows = run.predictions
     expected = getattr(metrics, metric)(rows["truth"], rows["prediction"])

@@ -58,21 +58,23 @@ def test_every_score_and_interval_follows_from_the_csv_files(churn_run):
         assert row.log_loss == pytest.approx(metrics.log_loss(truth, rows["proba_Yes"]))
         assert row.roc_auc == pytest.approx(metrics.roc_auc_score(truth, rows["proba_Yes"]))
         assert row.guess_score == pytest.approx(truth.value_counts(normalize=True).max())
-        assert row.best_trial_score == trials.query("state == 'complete'")["value"].max()
-        assert row.tuning_gain == pytest.approx(row.best_trial_score - trials["value"].iloc[0])
+        if row.model != "blend":
+            assert row.best_trial_score == trials.query("state == 'complete'")["value"].max()
+            assert row.tuning_gain == pytest.approx(row.best_trial_score - trials["value"].iloc[0])
         assert row.overstatement == pytest.approx(row.validation_score - row.score)
         assert row.trials == len(trials)
     for pair in read["comparisons"].itertuples():
         gaps = right[pair.model_a] - right[pair.model_b]
         # SciPy's own bootstrap, at Bonferroni's level for three pairs. Ours is a little wider.
+        level = 1 - 0.05 / (1 if pair.model_a == "blend" else 3)
         theirs = stats.bootstrap(
-            [gaps], np.mean, confidence_level=1 - 0.05 / 3, method="percentile", rng=1
+            [gaps], np.mean, confidence_level=level, method="percentile", rng=1
         )
         assert pair.gap == pytest.approx(gaps.mean())
         assert (pair.ci_low, pair.ci_high) == pytest.approx(
             tuple(theirs.confidence_interval), abs=1.01 / len(gaps)
         )
-    assert churn_run.best == read["summary"].set_index("model")["validation_score"].idxmax()
+    assert [churn_run.best] == read["summary"].query("best")["model"].tolist()
 
 
 def test_optuna_reads_the_trials_of_trials_csv(churn_run):
@@ -131,7 +133,8 @@ def test_regression_on_a_large_target_with_a_metric_where_lower_wins():
     assert run.summary["metric"].unique().tolist() == ["root_mean_squared_error"]
     assert not run.summary["higher_is_better"].any()
     assert (run.summary["r2"] > 0.8).all()
-    assert run.best == "linear"
+    assert run.summary.set_index("model")["validation_score"].drop("blend").idxmin() == "linear"
+    assert run.best in ("linear", "blend")
     assert run.comparisons["verdict"].tolist()[2] == "linear"
 
 
@@ -200,7 +203,7 @@ def test_repeats_groups_and_repeated_rows():
     assert run.summary.loc[0, ["score", "ci_low", "ci_high"]].tolist() == pytest.approx(
         [scores.mean(), scores.mean() - half, min(1, scores.mean() + half)]
     )
-    assert (len(run.summary), run.trials["repeat"].nunique(), "group" in rows) == (2, 3, True)
+    assert (len(run.summary), run.trials["repeat"].nunique(), "group" in rows) == (3, 3, True)
     first = rows.query("repeat == 0")
     twins = (
         first["row"]
@@ -235,10 +238,11 @@ def test_it_is_said_when_the_default_model_loses_on_the_test_rows():
     level = np.where(day < 320, day % 160, day)
     noise = np.random.default_rng(0).normal(size=400)
     frame = pd.DataFrame({"x": level + noise / 9, "y": level + 20 * np.sin(level / 5) + noise})
-    run = compare(frame[:320], test=frame[320:], target="y", models="xgboost,linear")
+    models = {name: {"ensemble": False} for name in ("xgboost", "linear")}
+    run = compare(frame[:320], test=frame[320:], target="y", models=models)
     assert (run.best, run.comparisons["verdict"][0]) == ("xgboost", "linear")
     assert any(remark.startswith("linear beat xgboost on the test rows") for remark in remarks(run))
-    agreed = compare(frame[:320], target="y", models="xgboost,linear")
+    agreed = compare(frame[:320], target="y", models=models)
     assert agreed.comparisons["verdict"][0] == agreed.best
     assert not any(" beat " in remark for remark in remarks(agreed))
 

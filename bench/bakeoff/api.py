@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -61,6 +62,7 @@ def _run(
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
+    began = time.monotonic()
     study = build_study(values, **settings)
     if workers is not None and workers < 1:
         raise BadInput(f"workers: should be at least 1; got {workers}")
@@ -77,7 +79,9 @@ def _run(
         from bakeoff.terminal import TerminalListener
         from bakeoff.workflow import Options, execute
 
-        options = Options(None if out is None else Path(out), fresh, storage, report, code_folder)
+        options = Options(
+            None if out is None else Path(out), fresh, storage, report, code_folder, began
+        )
         with (
             closing(Pool(cluster)) as pool,
             closing(Listener() if quiet else TerminalListener()) as listener,

@@ -6,7 +6,7 @@ from pathlib import Path
 PARTIAL = ".bakeoff.partial"
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
     """A link, a pipe or a device is written through, and stays what it is."""
     content = content.encode() if isinstance(content, str) else content
     if path.exists() and not path.is_file():
@@ -19,7 +19,8 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

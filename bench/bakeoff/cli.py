@@ -114,6 +114,12 @@ def run(
     trials: Annotated[
         int | None, _option("For each model, instead of a budget. Repeatable exactly.", metavar="N")
     ] = None,
+    time_limit: Annotated[
+        float | None,
+        _option(
+            "For the whole run, instead of a budget. Uses all six families.", metavar="SECONDS"
+        ),
+    ] = None,
     seed: Annotated[
         int | None, _option("For the split and the search. Default: 0.", metavar="N")
     ] = None,
@@ -158,6 +164,7 @@ def run(
         )
         raise typer.Exit(130) from None
     from bakeoff.runs.folder import REFIT
+    from bakeoff.search.records import NO_TIME
     from bakeoff.terminal import show_run
 
     show_run(finished)
@@ -168,7 +175,7 @@ def run(
         f"Saved in {place}" + "; open report.html there." * (finished.path / "report.html").exists()
     )
     lacks_refit = any(REFIT in finished.failures(name) for name in finished.summary["model"])
-    if finished.summary["error"].notna().any() or lacks_refit:
+    if (finished.summary["error"].dropna() != NO_TIME).any() or lacks_refit:
         raise typer.Exit(1)
 
 
@@ -177,7 +184,7 @@ def predict(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="The rows to predict.")],
     model: Annotated[
-        str | None, _option("Default: the best on validation.", metavar="NAME")
+        str | None, _option("Default: the blend, or the best on validation.", metavar="NAME")
     ] = None,
     keep: Annotated[
         list[str] | None, _option("A column to carry through. May repeat.", metavar="COL")

@@ -22,6 +22,7 @@ def upgraded_facts(facts: dict[str, Any]) -> dict[str, Any]:
     """The content of run.json."""
     if facts["format"] == 1:
         facts["schema"]["style"]["format_1"] = True
+        facts["has_blend"] = False
     return facts
 
 
@@ -52,6 +53,7 @@ def upgraded_details(details: dict[str, Any], format: int) -> dict[str, Any]:
         model["main_params"] = _MLP_PARAMS if family == "mlp" else []
         model |= {
             "note": "",
+            "is_bag": False,
             "importance_skipped": False,
             "failures": {},
             "activations": model.get("activations"),
@@ -67,7 +69,12 @@ def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     if "kind" not in manifest:
         return manifest
     members = [{"family": manifest["kind"], "weight": share} for share in manifest["shares"]]
-    return {"members": members, "threshold": manifest["threshold"], "checksums": {}}
+    return {
+        "members": members,
+        "threshold": manifest["threshold"],
+        "temperature": 1,
+        "checksums": {},
+    }
 
 
 class _MovedModule(ModuleType):

@@ -12,7 +12,10 @@ from bakeoff.errors import BadInput, unknown
 
 DEFAULT_BUDGET = 30.0
 DEFAULT_MODELS = ("mlp", "xgboost", "linear")
+ALL_MODELS = (*DEFAULT_MODELS, "lightgbm", "catboost", "forest")
+BLEND = "blend"
 ColumnType = Literal["number", "category", "boolean", "duration", "date", "text"]
+_LIMITS = ("budget", "trials", "time_limit")
 ROLES = ("group", "time", "weight")
 ColumnName = str | int
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -128,6 +131,7 @@ class Study(Spec):
     metric: str | None = None
     budget: Seconds | None = None
     trials: Annotated[int, Field(ge=1)] | None = None
+    time_limit: Seconds | None = None
     trial_timeout: Seconds | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
@@ -141,9 +145,11 @@ class Study(Spec):
     @model_validator(mode="before")
     @classmethod
     def _one_limit(cls, values: dict[str, Any]) -> dict[str, Any]:
-        given = [key for key in ("budget", "trials") if values.get(key) is not None]
-        if len(given) == 2:
-            raise ValueError("give a budget or a number of trials, not both")
+        given = [key for key in _LIMITS if values.get(key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        if given == ["time_limit"]:
+            return {"models": {name: {} for name in ALL_MODELS}} | values
         return values if given else values | {"budget": DEFAULT_BUDGET}
 
     @field_validator("models")
@@ -240,8 +246,8 @@ def build_study(values: Mapping[str, Any], **overrides: Any) -> Study:
     """A study from its settings and flags. Each flag goes to the table that has a key of its name."""
     merged: dict[str, Any] = {"data": {}, "split": {}} | dict(values)
     given = {key: value for key, value in overrides.items() if value is not None}
-    if given.keys() & {"budget", "trials"}:
-        merged |= {"budget": None, "trials": None}
+    if given.keys() & set(_LIMITS):
+        merged |= dict.fromkeys(_LIMITS)
     if isinstance(models := given.get("models"), str):
         given["models"] = [name.strip() for name in models.split(",") if name.strip()]
     if isinstance(given.get("models"), list | tuple):

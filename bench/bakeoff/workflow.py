@@ -1,5 +1,6 @@
 """The whole product, top to bottom: load, split, search, ensemble, evaluate, save, report."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,10 +10,11 @@ from pathlib import Path
 from bakeoff.data.builtin import Source
 from bakeoff.data.loading import load_dataset
 from bakeoff.diagnostics.collect import Diagnostics
-from bakeoff.ensembling.fitting import fit_ensemble
+from bakeoff.ensembling.blend import fit_blend
+from bakeoff.ensembling.fitting import FittedEnsemble, fit_ensembles
 from bakeoff.errors import describe
 from bakeoff.evaluation.comparison import Comparison, split
-from bakeoff.evaluation.result import predict_test_rows
+from bakeoff.evaluation.result import ModelResult, predict_test_rows
 from bakeoff.evaluation.scores import evaluate
 from bakeoff.listener import Listener
 from bakeoff.machine import Machine
@@ -25,7 +27,7 @@ from bakeoff.runs.identity import identity_of
 from bakeoff.runs.ownership import REPORT, is_page
 from bakeoff.runs.results import save
 from bakeoff.runs.run import Run
-from bakeoff.search.budget import Budget
+from bakeoff.search.budget import Budget, Clock
 from bakeoff.search.coordinator import search
 from bakeoff.search.mirror import Mirror
 from bakeoff.search.named_model import NamedModel, lay_out_models
@@ -34,6 +36,8 @@ from bakeoff.search.repeat import Repeat
 from bakeoff.search.storage import check_storage
 from bakeoff.search.worker import SearchData
 from bakeoff.study import Study
+
+_SAVING_SECONDS, _REPORT_SECONDS = 0.5, 5.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Options:
     storage: str | None
     report: bool
     code_folder: Path
+    began: float
+    """When the run was asked for, by `time.monotonic()`. A time limit counts from here."""
 
 
 def execute(
@@ -52,7 +58,10 @@ def execute(
 ) -> Run:
     # Everything that can be refused is, before a folder exists.
     families = find_families(study, options.code_folder)
-    pool.expect(next(iter(families.values())))
+    # Under a time limit, the search decides which workers are worth a slow import.
+    pool.expect(
+        min(families.values(), key=lambda family: family.import_seconds * bool(study.time_limit))
+    )
     task = get_metric(study.metric).implied_task if study.metric else None
     dataset = load_dataset(study, source, task, {family.input for family in families.values()})
     comparison = split(study, dataset)
@@ -69,7 +78,7 @@ def execute(
             diagnostics = Diagnostics(comparison, for_report=options.report)
             checkpoints: list[Checkpoint] = []
             with closing(_mirror(folder, comparison, options.storage)) as mirror:
-                for repeat in _repeats(comparison, folder, pool, listener):
+                for repeat in _repeats(comparison, folder, options, pool, listener):
                     stored = Checkpoints(folder, repeat, diagnostics)
                     checkpoints += _train(models, comparison, repeat, stored, mirror)
             evaluation = evaluate(comparison, [checkpoint.result for checkpoint in checkpoints])
@@ -88,31 +97,61 @@ def _train(
 ) -> list[Checkpoint]:
     """The test rows are predicted only after every model of the repeat is fitted."""
     done = {model.name: kept for model in models if (kept := stored.current(model))}
-    searches = [search(model, repeat, mirror) for model in models if model.name not in done]
-    ensembles = [fit_ensemble(found, repeat) for found in searches]
+    searches = search([model for model in models if model.name not in done], repeat, mirror)
+    ensembles = fit_ensembles(searches, repeat)
+    fitted: dict[str, ModelResult | FittedEnsemble] = {
+        name: kept.result for name, kept in done.items()
+    }
+    fitted |= {ensemble.name: ensemble for ensemble in ensembles if not ensemble.error}
+    trials, costs = (
+        {name: fitted[name].trials for name in fitted},
+        {name: fitted[name].costs for name in fitted},
+    )
+    ensembles += filter(None, [fit_blend(models, trials, costs, repeat)])
     test = comparison.dataset.rows.features.take(comparison.splits[repeat.number].test)
-    for ensemble in ensembles:
-        result = predict_test_rows(ensemble, test, repeat, stored.test_looks(ensemble.search.model))
-        done[result.model] = stored.keep(ensemble, result)
+    results = predict_test_rows(ensembles, test, repeat, stored.test_looks)
+    for ensemble, result in zip(ensembles, results, strict=True):
+        done[result.model] = stored.keep(ensemble, result, is_last=result is results[-1])
     for model in models:
         # The dashboard's database may have been deleted since.
-        mirror.study(repeat.title(model), model.space.distributions, done[model.name].result.trials)
+        mirror.study(
+            repeat.title(model.name), model.space.distributions, done[model.name].result.trials
+        )
     return list(done.values())
 
 
 def _repeats(
-    comparison: Comparison, folder: RunFolder, pool: Pool, listener: Listener
+    comparison: Comparison, folder: RunFolder, options: Options, pool: Pool, listener: Listener
 ) -> Iterator[Repeat]:
     study = comparison.study
-    budget = Budget(study.budget, study.trials, study.trial_timeout, folder.state.window)
+    budget = Budget(
+        study.budget, study.trials, study.time_limit, study.trial_timeout, folder.state.window
+    )
     for number, (seed, parts) in enumerate(zip(study.seeds, comparison.splits, strict=True)):
         rows = comparison.dataset.rows.take(parts.train)
         data = SearchData(
             rows, comparison.problem, comparison.metric, parts.folds, parts.screen, parts.stopping
         )
         yield Repeat(
-            number, study.repeats == 1, seed, data, budget, pool, listener, folder.searches
+            number,
+            study.repeats == 1,
+            seed,
+            data,
+            budget,
+            _clock(study, options, number),
+            pool,
+            listener,
+            folder.searches,
         )
+
+
+def _clock(study: Study, options: Options, repeat: int) -> Clock:
+    """The repeats share what a time limit leaves after the tables and the report."""
+    if study.time_limit is None:
+        return Clock()
+    closing_seconds = min(_SAVING_SECONDS + _REPORT_SECONDS * options.report, study.time_limit / 3)
+    left = options.began + study.time_limit - closing_seconds - time.monotonic()
+    return Clock(time.monotonic() + left / (study.repeats - repeat))
 
 
 def _notes(folder: RunFolder, models: list[NamedModel], options: Options) -> Iterator[str]:

@@ -5,7 +5,7 @@ With a word, only the cases that have it among their keys.
 
 import sys
 
-from peers import epochs, grid, quality, responsiveness, scale, studies
+from peers import automl, epochs, grid, quality, responsiveness, scale, studies
 from peers.harness import measure_missing
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "responsiveness": responsiveness.cases,
     "scale": scale.cases,
     "quality": quality.cases,
+    "automl": automl.cases,
 }
 
 for wanted in sys.argv[1:] or PARTS:
@@ -23,5 +24,5 @@ for wanted in sys.argv[1:] or PARTS:
     if part not in PARTS:
         sys.exit(f"unknown part {part!r}; choose from {', '.join(PARTS)}")
     measure_missing(part, PARTS[part](), words)
-    if part == "quality":
-        quality.summarise()
+    if part in ("quality", "automl"):
+        {"quality": quality, "automl": automl}[part].summarise()

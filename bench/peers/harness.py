@@ -1,6 +1,5 @@
 """Runs a part's cases one after another, and saves after each so that it can be resumed."""
 
-import os
 import subprocess
 import sys
 import time
@@ -19,31 +18,12 @@ from bakeoff.atomic import write_atomically
 RESULTS = Path("results/performance")
 RUNS = Path("results/runs")
 Row = dict[str, Any]
-TABLES: dict[str, tuple[str, str | int]] = {
-    "pima": ("pima-indians-diabetes.data.csv", 8),
-    "telco": ("tables/Telco-Customer-Churn.csv", "Churn"),
-    "letter": ("tables/letterdata.csv", "letter"),
-    "california": ("tables/california-housing.csv", "median_house_value"),
-    "titanic": ("tables/titanic.csv", "Survived"),
-    "phoneme": ("tables/phoneme.csv", 5),
-    "adult": ("tables/adult-train.csv", 14),
-    "ames": ("tables/AmesHousing.csv", "SalePrice"),
-    "sms": ("tables/sms_spam.csv", "type"),
-}
 
 
 @dataclass(frozen=True)
 class Case:
     keys: Row
     measure: Callable[[], list[Row]]
-
-
-def table_file(name: str) -> tuple[Path, str | int]:
-    file, target = TABLES[name]
-    path = Path(os.environ.get("BAKEOFF_DATA", "."), file)
-    if not path.is_file():
-        sys.exit(f"{path} is missing; docs/performance.md lists the files that BAKEOFF_DATA needs")
-    return path, target
 
 
 def measure_missing(part: str, cases: Iterable[Case], words: list[str]) -> None:

@@ -22,8 +22,9 @@ from bakeoff.data.splits import make_split
 from bakeoff.processes import LocalCluster
 from bakeoff.study import build_study
 from peers import tuners
-from peers.harness import RESULTS, RUNS, Case, Row, in_new_process, table_file
+from peers.harness import RESULTS, RUNS, Case, Row, in_new_process
 from peers.tuners import Problem
+from tables import table_file, table_task
 
 GROUPS = {
     "held back": ("titanic", "phoneme", "ames", "adult"),
@@ -35,10 +36,10 @@ _TARGET = "_target"
 _LONGEST_BUDGET = 60
 
 
-def _problem(data: str, seed: int) -> tuple[Problem, Array]:
+def table_problem(data: str, seed: int) -> tuple[Problem, Array]:
     """Every side gets the table without its IDs and constant columns."""
     path, target = table_file(data)
-    study = build_study({"name": data}, path=path, target=target)
+    study = build_study({"name": data}, path=path, target=target, task=table_task(data))
     dataset = load_dataset(study)
     split, schema = make_split(dataset, study.split, seed), dataset.schema
     names = [column.name for column in schema.columns]
@@ -61,12 +62,16 @@ def _problem(data: str, seed: int) -> tuple[Problem, Array]:
     ]
 
 
-def _peer(problem: Problem, truth: Array, result: tuple[Array, float]) -> Row:
-    outputs = np.asarray(result[0], float)
+def peer_error(problem: Problem, truth: Array, outputs: Array) -> float:
+    outputs = np.asarray(outputs, float)
     if not problem.classes:
-        return {"error": root_mean_squared_error(truth, outputs), "seconds": result[1]}
+        return float(root_mean_squared_error(truth, outputs))
     chances = outputs / outputs.sum(axis=1, keepdims=True)
-    return {"error": log_loss(truth, chances, labels=range(problem.classes)), "seconds": result[1]}
+    return float(log_loss(truth, chances, labels=range(problem.classes)))
+
+
+def _peer(problem: Problem, truth: Array, result: tuple[Array, float]) -> Row:
+    return {"error": peer_error(problem, truth, result[0]), "seconds": result[1]}
 
 
 def _ours(problem: Problem, truth: Array, models: str, budget: float) -> Row:
@@ -84,7 +89,9 @@ def _ours(problem: Problem, truth: Array, models: str, budget: float) -> Row:
         report=False,
         quiet=True,
     )
-    seconds = run.summary[["search_seconds", "fit_seconds"]].to_numpy().sum()
+    seconds = (
+        run.summary.query("model != 'blend'")[["search_seconds", "fit_seconds"]].to_numpy().sum()
+    )
     return {"error": run.summary.set_index("model")["score"][run.best], "seconds": seconds}
 
 
@@ -107,7 +114,7 @@ def _realmlp(problem: Problem) -> tuple[Array, float]:
 
 
 def _measure(contest: str, data: str, seed: int) -> list[Row]:
-    problem, truth = _problem(data, seed)
+    problem, truth = table_problem(data, seed)
     ours = partial(_ours, problem, truth)
 
     def peer(tuner: Any, *arguments: Any) -> Row:

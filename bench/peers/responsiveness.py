@@ -15,7 +15,8 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier
 
 import bakeoff
-from peers.harness import RUNS, Case, Row, command, in_new_process, table_file, timed
+from peers.harness import RUNS, Case, Row, command, in_new_process, timed
+from tables import table_file
 
 _FOLDER = RUNS / "responsiveness"
 _POLL = """import sys, time, urllib.request

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from peers.harness import TABLES, Case, Row, run_command, table_file
+from peers.harness import Case, Row, run_command
+from tables import CLASSIC, table_file
 
 
 def reuters_cases() -> Iterator[Case]:
@@ -20,5 +21,5 @@ def _run_table(name: str) -> list[Row]:
 
 
 def table_cases() -> Iterator[Case]:
-    for name in TABLES:
+    for name in CLASSIC:
         yield Case({"data": name}, partial(_run_table, name))

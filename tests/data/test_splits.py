@@ -52,7 +52,7 @@ def test_classes_keep_their_shares_and_tiny_ones_are_always_learned(seed):
 
 def test_large_data_gets_a_holdout_and_a_screening_sample():
     split = make_split(
-        load(np.random.default_rng(0).random((8_000, 2)), np.arange(8_000) % 2), SplitSpec(), 0
+        load(np.random.default_rng(0).random((80_000, 2)), np.arange(80_000) % 2), SplitSpec(), 0
     )
     (fold,) = split.folds
     assert set(split.screen.train) < set(fold.train)

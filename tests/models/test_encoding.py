@@ -67,3 +67,14 @@ def test_tiny_columns_are_learned_and_huge_new_values_get_an_answer(unit):
     assert (run.summary["score"] > 0.9).all(), run.summary["error"].tolist()
     for name in models:
         assert run.predict([[1e29, 0], [-1e29, 0]], name)["prediction"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("model", ["xgboost", "lightgbm", "linear"])
+def test_the_days_between_two_dates_are_learned(model):
+    draws = np.random.default_rng(0)
+    ordered = pd.Timestamp("2015-01-01") + pd.to_timedelta(draws.integers(3_000, size=400), "D")
+    days = draws.integers(15, size=400)
+    frame = pd.DataFrame({"ordered": ordered, "shipped": ordered + pd.to_timedelta(days, "D")})
+    run = compare(frame, days > 7, models=model)
+    assert run.summary["score"][0] > 0.95
+    assert (run.predict(frame)["prediction"] == (days > 7)).mean() > 0.95

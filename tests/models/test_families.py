@@ -192,3 +192,11 @@ def test_a_family_beside_a_study_travels_with_its_model():
     assert run.summary["score"][0] > 0.7
     compare("rows.csv", target="churn", out="run", fresh=True)
     assert not Path("run/models/near").exists()
+
+
+def test_catboost_copes_with_trees_that_found_no_column():
+    X = np.random.default_rng(0).random((300, 2))
+    run = compare(
+        X, X[:, 0] // 0.34, models={"catboost": ONE | {"params": {"rsm": 0.15}}}, trials=1, folds=1
+    )
+    assert run.summary["score"][0] > 0.9

@@ -90,7 +90,7 @@ def test_estimator_objects_with_and_without_probabilities():
         "near": {"estimator": KNeighborsClassifier(), "params": {"n_neighbors": [5, 15]}},
     }
     run = compare(churn_table(), target="churn", models=models, trials=5, metric="roc_auc")
-    assert run.summary["trials"].tolist() == [1, 2]
+    assert run.summary["trials"].tolist() == [1, 2, 0]
     assert (run.summary["score"] > 0.8).all()
 
 

@@ -74,7 +74,7 @@ class Witness(RegressorMixin, BaseEstimator):
 
 
 def witnessed(X, y, input):
-    models = {"mine": {"estimator": Witness(), "input": input}}
+    models = {"mine": {"estimator": Witness(), "input": input, "ensemble": False}}
     run = compare(X, y, test=(X[:20], y[:20]), models=models, copies="mixed")
     return run._model("mine", all_rows=False).members[0].model
 

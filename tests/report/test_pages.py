@@ -98,7 +98,7 @@ def test_users_text_stays_text_and_failures_are_grouped(browser, churn_run):
     assert re.search(r"<b>no good</b>\s+2", text)
     assert (errors, requests, page.locator("script").count()) == ([], [], 0)
     assert cli("report", "run", churn_run.path, "-o", "both").returncode == 0
-    assert len(Path("both/across.csv").read_text().splitlines()) == 1 + 1 + 3
+    assert len(Path("both/across.csv").read_text().splitlines()) == 1 + 1 + 4
     assert churn_run.verdict in visit(browser, Path("both/across.html").absolute().as_uri())[
         0
     ].inner_text("body")

@@ -66,7 +66,7 @@ def test_more_trials_and_another_model_extend_a_run():
     assert not compare(ROWS, target="churn", trials=5, out="run").was_rerun
     compare(ROWS, target="churn", trials=9, out="run")
     extended = compare(ROWS, target="churn", trials=9, models="linear,xgboost", out="run")
-    assert extended.summary["test_looks"].tolist() == [2, 1]
+    assert extended.summary["test_looks"].tolist() == [2, 1, 1]
     assert any("scored 2 times" in remark for remark in remarks(extended))
     assert_same_results(
         extended, compare(ROWS, target="churn", trials=9, models="linear,xgboost", out="other")

@@ -62,8 +62,8 @@ def test_tpe_learns_from_every_trial_that_it_may_know_of():
     for number in range(60):
         point = proposer.propose(number, trials, trials)
         assert point == Proposer(space, "tpe", sign=-1, seed=0).propose(number, trials, trials)
-        trials.append(Trial(number, point, "complete", abs(point["x"] - 0.7), loss=0))
-    assert np.median([trial.value for trial in trials[40:]]) < 0.1
+        trials.append(Trial(number, point, "complete", 0, loss=abs(point["x"] - 0.7)))
+    assert np.median([trial.loss for trial in trials[40:]]) < 0.1
 
 
 def test_a_study_fixes_values_and_narrows_ranges():
@@ -193,7 +193,7 @@ def test_a_poor_trial_ends_on_the_screening_sample(tmp_path):
         }
     }
     run = compare(
-        X, X[:, 0] > rng.logistic(size=7_000), models=models, trials=20, metric="log_loss"
+        X, X[:, 0] > rng.logistic(size=7_000), models=models, trials=20, metric="log_loss", folds=1
     )
     fits = pd.DataFrame(
         [map(float, file.name.split()) for file in tmp_path.glob("* *")], columns=["C", "rows"]

@@ -35,6 +35,8 @@ class Features:
     """A sparse matrix for each text column."""
     frame: pd.DataFrame | None = None
     array: Matrix | None = None
+    dates: tuple[int, ...] = ()
+    """The columns of `numbers` that hold dates, as days."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -46,6 +48,7 @@ class Features:
             tuple(block[rows] for block in self.counts),
             None if self.frame is None else self.frame.iloc[rows].reset_index(drop=True),
             None if self.array is None else self.array[rows],
+            self.dates,
         )
 
     @classmethod
@@ -58,6 +61,7 @@ class Features:
             tuple(_stacked(blocks) for blocks in counts),
             None if frames[0] is None else pd.concat(frames, ignore_index=True),
             None if arrays[0] is None else _stacked(arrays),
+            parts[0].dates,
         )
 
     def shuffled(self, slot: Slot, order: Array) -> "Features":

@@ -111,7 +111,7 @@ class Schema:
     ) -> Features:
         """`known` holds the training rows' numbers. Other rows are new, and are checked as they are read."""
         numbers: list[Array] = []
-        categories, counts, read = [], [], {}
+        categories, counts, dates, read = [], [], [], {}
         for column in self.inputs:
             series = frame[column.name]
             if column.kind == "category":
@@ -121,6 +121,7 @@ class Schema:
             else:
                 values = known[column.name] if known else _read_new(column, series, style)
                 read[column.name] = values
+                dates += [len(numbers)] * (column.kind == "date")
                 numbers += _date_parts(values) if column.kind == "date" else [values]
         return Features(
             np.array(numbers, np.float64).reshape(len(numbers), len(frame)).T,
@@ -128,6 +129,7 @@ class Schema:
             tuple(counts),
             self.frame_form.build(frame, self.inputs, read, style) if self.frame_form else None,
             self.array_form.build(frame, style) if self.array_form else None,
+            tuple(dates),
         )
 
 

@@ -12,7 +12,9 @@ from bakeoff.errors import BadInput
 from bakeoff.study import SplitSpec
 
 _FOLDS_BELOW_ROWS = ((1_500, 5), (4_000, 3))
-SEARCH_ROWS = 60_000
+USUAL_FOLDS, _LEAST_FOLDS_TO_BAG = 5, 3
+_BAGGED_ROWS, _BAGGED_WORK, _LITTLE_WORK = 60_000, 6_000_000, 150_000
+_SEARCH_ROWS = 60_000
 _VALIDATION_ROWS = 30_000
 _SCREEN_FROM_ROWS = 4_000
 _STOPPING_SHARE = 0.1
@@ -38,6 +40,8 @@ class Split:
     stopping: Array
     """Marks the training rows on which a fit on all of them may stop early."""
     description: str
+    allows_bagging: bool = False
+    """Whether the folds' models have seen enough of the rows, and of the latest ones, to be exported."""
 
 
 class Splitter:
@@ -121,7 +125,19 @@ def stopping_rows(dataset: Dataset, seed: int) -> Array:
     return Splitter(dataset, seed).stopping(np.arange(len(dataset.rows)))
 
 
-def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
+def _fold_count(dataset: Dataset, rows: int, bags: int) -> int:
+    """From sizes alone, so that more time can extend a run."""
+    features, target = dataset.rows.features, dataset.target
+    width = features.numbers.shape[1] + features.categories.shape[1] + 10
+    width += sum(block.nnz for block in features.counts) // len(features)
+    work = rows * width * (1 if target.task == "binary" else target.outputs)
+    if bags and dataset.times is None and rows <= _BAGGED_ROWS and work <= _BAGGED_WORK:
+        return bags if work <= _LITTLE_WORK else min(bags, USUAL_FOLDS)
+    return next((folds for limit, folds in _FOLDS_BELOW_ROWS if rows < limit), 1)
+
+
+def make_split(dataset: Dataset, spec: SplitSpec, seed: int, bags: int = USUAL_FOLDS) -> Split:
+    """`bags` is how many folds a bag should have on small data; 0 if no model would be bagged."""
     splitter, everything = Splitter(dataset, seed), np.arange(len(dataset.rows))
     if spec.test == "train":
         fold = Fold(everything, everything, np.zeros(len(everything), bool))
@@ -141,9 +157,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
         train, test = splitter.hold_out(everything, spec.test)
         at_random = "stratified" if dataset.groups is None else "whole groups"
         how = at_random if dataset.times is None else "latest"
-    count = spec.folds or next(
-        (folds for limit, folds in _FOLDS_BELOW_ROWS if len(train) < limit), 1
-    )
+    count = spec.folds or _fold_count(dataset, len(train), bags)
     pairs = []
     if len(train) and len(test):
         pairs = (
@@ -160,7 +174,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     if count == 1:
         pairs = [
             (
-                splitter.sample(pairs[0][0], SEARCH_ROWS),
+                splitter.sample(pairs[0][0], _SEARCH_ROWS),
                 splitter.sample(pairs[0][1], _VALIDATION_ROWS),
             )
         ]
@@ -184,7 +198,15 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     if not dataset.given_test:
         assert isinstance(spec.test, float)
         description += _shortfall(dataset, splitter.classes(everything), test, spec.test)
-    return Split(train, test, folds, screen, splitter.stopping(train), description)
+    return Split(
+        train,
+        test,
+        folds,
+        screen,
+        splitter.stopping(train),
+        description,
+        allows_bagging=len(folds) >= _LEAST_FOLDS_TO_BAG and dataset.times is None,
+    )
 
 
 def _shortfall(dataset: Dataset, classes: Array, test: Array, share: float) -> str:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from bakeoff.search.pool import Pool
 from bakeoff.search.records import ranked
 from bakeoff.search.repeat import Repeat
 from bakeoff.search.space import label
+from bakeoff.study import BLEND
 
 _SAMPLE_ROWS = 1_000
 _CASES = 32
@@ -34,14 +35,15 @@ _REPLAY_SECONDS = 5.0
 class ModelDetails:
     family: str
     needs_trust: bool
-    searched: list[str]
-    grid_size: float | None
-    best_params: Params
     members: list[dict[str, Any]]
     curves: Curves
-    iteration: str
-    main_params: list[str]
-    note: str
+    is_bag: bool
+    searched: list[str] = field(default_factory=list)
+    grid_size: float | None = None
+    best_params: Params = field(default_factory=dict)
+    iteration: str = ""
+    main_params: list[str] = field(default_factory=list)
+    note: str = ""
     importance: dict[str, float] = field(default_factory=dict)
     importance_skipped: bool = False
     surface: list[float] | None = None
@@ -83,23 +85,27 @@ class Diagnostics:
         return columns_to_explain(self.dataset, self.dataset.rows.take(self.split.train))
 
     def of_model(
-        self, ensemble: FittedEnsemble, result: ModelResult, repeat: Repeat
+        self, ensemble: FittedEnsemble, result: ModelResult, repeat: Repeat, is_last: bool
     ) -> ModelDetails:
-        """Each part is a job of its own, so that even a crashed worker costs only that part."""
-        model, details = ensemble.search.model, self._describe(ensemble)
+        """Each part is a job of its own, so that even a crashed worker costs only that part.
+
+        Under a time limit only the last model, which is any blend, gets the slow parts.
+        """
+        model, details = ensemble.model, self._describe(ensemble)
         part, call = (
-            partial(optional, model=model.name, details=details),
+            partial(optional, model=ensemble.name, details=details),
             partial(repeat.pool.call, PREDICT_SECONDS),
         )
-        with part("figure of activations"):
-            repeat.pool.prepare(repeat.data, model.family)
-            details.activations = call(_activation_curves, model.family, model.space.choices)
+        is_hurried = repeat.budget.time_limit is not None
+        if model and not is_hurried:
+            with part("figure of activations"):
+                details.activations = call(_activation_curves, model.family, model.space.choices)
         if self.grid is not None:
             with part("figure of predictions"):
                 details.surface = drawable(
                     call(timed_prediction, ensemble.files, self.grid)[0], self.task
                 )
-        if not self.for_report:
+        if not self.for_report or (is_hurried and not is_last):
             details.importance_skipped = True
             return details
         with part("column importances"):
@@ -109,44 +115,49 @@ class Diagnostics:
                 details.importance = call(
                     importances, ensemble.files, test, *measured, self._slots, self.smooth
                 )
-        if (model.spec.search == "none" or self.grid) and ensemble.seconds < _REPLAY_SECONDS:
+        is_quick = ensemble.costs.fit_seconds + ensemble.members[0].seconds < _REPLAY_SECONDS
+        if model and (model.spec.search == "none" or self.grid) and is_quick and not is_hurried:
             with part("figure of training"):
+                repeat.pool.prepare(repeat.data, model.family)
                 self._replay(ensemble, repeat.pool, details)
         return details
 
     def _describe(self, ensemble: FittedEnsemble) -> ModelDetails:
-        model = ensemble.search.model
-        family, space = model.family, model.space
-        best = ranked(ensemble.search.trials, self.comparison.metric.sign)[:1]
-        best_params = space.shown(best[0].point if best else {})
         members = [
             {
+                "model": member.model,
                 "trial": member.trial,
                 "weight": member.weight,
-                "params": {
-                    key: label(member.params[key]) for key in (*space.distributions, *space.fixed)
-                },
+                "params": {key: label(member.params[key]) for key in member.shown},
             }
             for member in ensemble.members
         ]
-        return ModelDetails(
+        details = ModelDetails(
+            BLEND, holds_code(ensemble.files), members, ensemble.curves, ensemble.is_bag
+        )
+        if (model := ensemble.model) is None:
+            return details
+        family, space = model.family, model.space
+        best = ranked(ensemble.trials, self.comparison.metric.sign)[:1]
+        best_params = space.shown(best[0].point if best else {})
+        return replace(
+            details,
             family=family.name,
-            needs_trust=holds_code(ensemble.files),
             searched=list(space.distributions),
             grid_size=space.size if model.spec.search == "grid" else None,
             best_params=best_params,
-            members=members,
-            curves=ensemble.curves,
             iteration=family.iteration,
             main_params=list(family.main_params),
-            note=family.describe([member.params for member in ensemble.members], best_params),
+            note=""
+            if ensemble.is_bag
+            else family.describe([member.params for member in ensemble.members], best_params),
         )
 
     def _replay(self, ensemble: FittedEnsemble, pool: Pool, details: ModelDetails) -> None:
-        rows, family = np.sort(_sample(self.split.train)), ensemble.search.model.family
+        rows = np.sort(_sample(self.split.train))
         sample = self.dataset.rows.features.take(rows)
         asked = Features.stack([sample, self.grid]) if self.grid else sample
-        stages = pool.call(PREDICT_SECONDS, replayed_outputs, family, ensemble.members[0], asked)
+        stages = pool.call(PREDICT_SECONDS, replayed_outputs, ensemble.members[0], asked)
         for passes, outputs in stages.items():
             predictions = self.comparison.predictions(rows, outputs[: len(rows)])
             details.training_score[passes] = self.comparison.metric.score(predictions)

@@ -6,9 +6,8 @@ import pandas as pd
 from bakeoff.arrays import Array
 from bakeoff.data.dataset import Dataset
 from bakeoff.data.features import Features
-from bakeoff.ensembling.fitting import training_rows
 from bakeoff.ensembling.planning import MemberConfig
-from bakeoff.models.family import ModelFamily
+from bakeoff.ensembling.refitting import training_rows
 from bakeoff.models.pipeline import model_params, prepare_fit
 from bakeoff.search.worker import installed
 
@@ -44,11 +43,10 @@ def drawable(outputs: Array, task: str) -> list[float]:
     return [float(f"{value:.4g}") for value in values]
 
 
-def replayed_outputs(
-    run: str, family: ModelFamily, config: MemberConfig, rows: Features
-) -> dict[int, Array]:
+def replayed_outputs(run: str, config: MemberConfig, rows: Features) -> dict[int, Array]:
     """In a worker: trains a member again, and predicts the rows after some of its passes."""
-    train, stopping = training_rows(run, family, config)
+    train, stopping = training_rows(run, config)
+    family = config.family
     pipeline, data = prepare_fit(family, installed[run].problem, train, stopping, config.seed)
     X, outputs = pipeline.encoder.transform(rows), {}
     for passes, pipeline.model in family.replay(model_params(family, config.params), data):

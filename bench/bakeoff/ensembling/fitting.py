@@ -1,172 +1,210 @@
-"""Turns a search into the model to export, by fitting its members on all training rows."""
+"""Turns a search into the model to export: a bag of its best trials' fold pipelines, or a refit."""
 
 import math
 import time
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
 from bakeoff.arrays import Array
-from bakeoff.data.dataset import LabelledRows
-from bakeoff.ensembling.planning import MemberConfig, plan_members
+from bakeoff.ensembling.planning import MemberConfig, fixed_config, plan_members, refit_config
+from bakeoff.ensembling.refitting import fit_members
+from bakeoff.ensembling.selection import pick_members
 from bakeoff.errors import ModelFailed
 from bakeoff.machine import OtherWork
+from bakeoff.metrics.blending import fit_temperature, with_temperature
 from bakeoff.models.ensemble import Files, SavedPipeline, ensemble_files
-from bakeoff.models.family import Curves, ModelFamily
-from bakeoff.models.pipeline import Preprocessed, fit_pipeline
-from bakeoff.search.coordinator import SearchResult
-from bakeoff.search.job_output import Failure
-from bakeoff.search.records import CUT_SHORT
+from bakeoff.models.family import Curves
+from bakeoff.search.budget import LEAST_FIT_SECONDS, refit_seconds, worth_a_refit
+from bakeoff.search.model_search import SearchResult
+from bakeoff.search.named_model import NamedModel
+from bakeoff.search.records import CUT_SHORT, Trial
 from bakeoff.search.repeat import Repeat
-from bakeoff.search.worker import installed
+from bakeoff.search.shortlist import EXPORTED, Listed
 from bakeoff.text import counted
 
-_LEAST_SECONDS = 1.0
-_HANG_SECONDS = 30.0
+
+@dataclass(frozen=True)
+class Costs:
+    search_seconds: float = 0.0
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+    startup_seconds: float = 0.0
+    other_cores: float = 0.0
 
 
 @dataclass(frozen=True)
 class FittedEnsemble:
     """Every choice is made, and the model is only files. With an `error`, there is no model."""
 
-    search: SearchResult
+    name: str
+    model: NamedModel | None
+    """None for the blend."""
+    trials: list[Trial]
+    costs: Costs
     files: Files = field(default_factory=dict)
     members: list[MemberConfig] = field(default_factory=list)
+    """What a refit would fit. In a bag, each stands for a pipeline of every fold."""
+    pipelines: int = 0
+    is_bag: bool = False
     validation_score: float = math.nan
     threshold: float = 0.5
+    temperature: float = 1.0
+    is_preferred: bool = False
+    """Of the blend: whether validation supports it as the default."""
     cut_short: bool = False
     curves: Curves = field(default_factory=dict)
-    seconds: float = 0.0
-    other_cores: float = 0.0
     error: str = ""
 
 
 @dataclass(frozen=True)
-class _FittedMember:
-    config: MemberConfig
-    pipeline: SavedPipeline
-    cut_short: bool
-    curves: Curves
+class _Chosen:
+    members: list[MemberConfig]
+    pipelines: list[SavedPipeline]
+    weights: list[float]
+    is_bag: bool
+    cut_short: bool = False
+    curves: Curves = field(default_factory=dict)
 
 
-def fit_ensemble(search: SearchResult, repeat: Repeat) -> FittedEnsemble:
+def fit_ensembles(searches: Sequence[SearchResult], repeat: Repeat) -> list[FittedEnsemble]:
+    if not repeat.budget.time_limit:
+        budget = repeat.budget.seconds or math.inf
+        return [_fit_ensemble(search, repeat, budget - search.seconds) for search in searches]
+    # One time limit leaves time to refit only the models that matter most.
+    found = {
+        search.model.name: (search.model, search.shortlist.best(search.trials))
+        for search in searches
+    }
+    costs = {name: refit_seconds(found[name][1][0], repeat.data) for name in worth_a_refit(found)}
+    costs |= {
+        name: max(costs.values(), default=1.0) for name, (_, best) in found.items() if not best
+    }
+    costs = {
+        search.model.name: costs[search.model.name]
+        for search in searches
+        if search.model.name in costs and not search.error
+    }
+    ensembles = []
+    for search in searches:
+        seconds = None
+        if cost := costs.pop(search.model.name, 0):
+            seconds = repeat.clock.left() * cost / (cost + sum(costs.values()))
+        ensembles.append(_fit_ensemble(search, repeat, seconds))
+    return ensembles
+
+
+def _fit_ensemble(search: SearchResult, repeat: Repeat, seconds: float | None) -> FittedEnsemble:
+    """`seconds` is the time for a refit. With None, the trials' own pipelines are exported."""
+    model, best = search.model, search.shortlist.best(search.trials)
+    costs = Costs(
+        search.seconds, startup_seconds=search.startup_seconds, other_cores=search.other_cores
+    )
+    ensemble = FittedEnsemble(model.name, model, search.trials, costs, error=search.error)
     if search.error:
-        return FittedEnsemble(search, error=search.error)
-    model, listener = search.model, repeat.listener
-    listener.begin(repeat.title(model), repeat.data.metric)
-    listener.stage("final fit")
-    try:
-        repeat.pool.prepare(repeat.data, model.family)
-        began, others = time.monotonic(), OtherWork()
-        ensemble = _fit(search, repeat)
-    except ModelFailed as error:
-        if error.output:
-            repeat.keep_log(model, "final-fit", error.log)
-        listener.end(str(error))
-        return FittedEnsemble(search, error=str(error))
-    seconds = time.monotonic() - began
-    listener.end(f"{counted(len(ensemble.members), 'member')} fitted in {seconds:.1f} s")
-    return replace(ensemble, seconds=seconds, other_cores=others.cores())
+        return ensemble
+    listed = {trial.number: search.shortlist.read(trial.number) for trial in best}
+    out_of_fold = {number: found.out_of_fold for number, found in listed.items()}
+    began, others = time.monotonic(), OtherWork()
+    if seconds is None or (model.is_bagged and best):
+        chosen = _bag(search, repeat, best, out_of_fold)
+    else:
+        try:
+            repeat.listener.begin(repeat.title(model.name), repeat.data.metric)
+            repeat.listener.stage("final fit")
+            repeat.pool.prepare(repeat.data, model.family)
+            began = time.monotonic()
+            chosen = _refit(search, repeat, best, out_of_fold, max(seconds, LEAST_FIT_SECONDS))
+        except ModelFailed as error:
+            if error.output:
+                repeat.keep_log(model.name, "final-fit", error.log)
+            repeat.listener.end(str(error))
+            return replace(ensemble, error=str(error))
+        repeat.listener.end(
+            f"{counted(len(chosen.members), 'member')} fitted in {time.monotonic() - began:.1f} s"
+        )
+    if best:
+        trials = [
+            (member.trial, member.weight) for member in chosen.members if member.trial is not None
+        ]
+        mean = np.average(
+            [out_of_fold[number] for number, _ in trials], 0, [weight for _, weight in trials]
+        )
+        temperature = (
+            fit_temperature(repeat.data.out_of_fold(mean)) if model.spec.ensembles else 1.0
+        )
+        validation = repeat.data.out_of_fold(with_temperature(mean, temperature))
+        ensemble = replace(
+            ensemble,
+            validation_score=repeat.data.metric.score(validation),
+            temperature=temperature,
+            threshold=validation.threshold,
+        )
+        # For the blend, which takes a bag's pipelines from the trials themselves.
+        exported = Listed(mean, trials=trials, weights=[] if chosen.is_bag else chosen.weights)
+        search.shortlist.add(EXPORTED, exported, [] if chosen.is_bag else chosen.pipelines)
+    return replace(
+        ensemble,
+        costs=replace(
+            costs,
+            fit_seconds=time.monotonic() - began,
+            other_cores=max(search.other_cores, others.cores()),
+        ),
+        files=ensemble_files(
+            chosen.pipelines, chosen.weights, ensemble.threshold, ensemble.temperature
+        ),
+        members=chosen.members,
+        pipelines=len(chosen.pipelines),
+        is_bag=chosen.is_bag,
+        cut_short=chosen.cut_short,
+        curves=listed[best[0].number].curves if best else chosen.curves,
+    )
 
 
-def _fit(search: SearchResult, repeat: Repeat) -> FittedEnsemble:
-    model, budget = search.model, repeat.budget.seconds
-    left = math.inf if budget is None else max(budget - search.seconds, _LEAST_SECONDS)
-    best = search.shortlist.best(search.trials)
-    out_of_fold = {trial.number: search.shortlist.out_of_fold(trial) for trial in best}
+def _bag(
+    search: SearchResult, repeat: Repeat, best: list[Trial], out_of_fold: dict[int, Array]
+) -> _Chosen:
+    data, budget = repeat.data, repeat.budget
+    picks: Counter[int] = Counter()
+    for number in islice(
+        pick_members(data.out_of_fold(out_of_fold[best[0].number]), out_of_fold, data.metric), 8
+    ):
+        if number in picks or len(picks) < budget.most_bagged_trials:
+            picks[number] += 1
+    members, pipelines, weights = [], [], []
+    for trial in (trial for trial in best if trial.number in picks):
+        members.append(refit_config(search.model, trial, repeat, weight=picks[trial.number]))
+        folds = search.shortlist.pipelines(trial.number)
+        pipelines += folds
+        weights += [picks[trial.number] / len(folds)] * len(folds)
+    return _Chosen(members, pipelines, weights, is_bag=True)
+
+
+def _refit(
+    search: SearchResult,
+    repeat: Repeat,
+    best: list[Trial],
+    out_of_fold: dict[int, Array],
+    seconds: float,
+) -> _Chosen:
+    model = search.model
     # With no complete trial, the first is the best guess; it has no validation score.
     candidates = best or [trial for trial in search.trials if trial.error == CUT_SHORT][:1]
     if model.spec.search == "none":
-        configs = [MemberConfig(None, model.space.params({}), repeat.seed)]
+        configs = [fixed_config(model, model.space.params({}), repeat)]
     elif candidates:
-        configs = plan_members(model, repeat, candidates, out_of_fold, left)
+        configs = plan_members(model, repeat, candidates, out_of_fold, seconds)
     else:
         raise ModelFailed(f"every trial failed; the first: {search.trials[0].error}")
-    members = _fit_members(model.family, configs, repeat, left)
-    configs = [member.config for member in members]
-    ensemble = FittedEnsemble(
-        search,
-        members=configs,
-        cut_short=any(member.cut_short for member in members),
-        curves=search.shortlist.curves(best[0]) if best else members[0].curves,
+    fitted = fit_members(configs, repeat, seconds)
+    return _Chosen(
+        members=[member.config for member in fitted],
+        pipelines=[member.pipeline for member in fitted],
+        weights=[member.config.weight for member in fitted],
+        is_bag=False,
+        cut_short=any(member.cut_short for member in fitted),
+        curves=fitted[0].curves,
     )
-    if best:
-        outputs = [out_of_fold[config.trial] for config in configs if config.trial is not None]
-        mean = repeat.data.out_of_fold(
-            np.average(outputs, 0, [config.weight for config in configs])
-        )
-        ensemble = replace(
-            ensemble, validation_score=repeat.data.metric.score(mean), threshold=mean.threshold
-        )
-    return replace(ensemble, files=_files(members, ensemble.threshold))
-
-
-def refit(ensemble: FittedEnsemble, rows: LabelledRows, stopping: Array, repeat: Repeat) -> Files:
-    """The same members on other rows, in whatever time that takes."""
-    family = ensemble.search.model.family
-    repeat.pool.prepare(replace(repeat.data, rows=rows, stopping=stopping), family)
-    return _files(_fit_members(family, ensemble.members, repeat, math.inf), ensemble.threshold)
-
-
-def _files(members: list[_FittedMember], threshold: float) -> Files:
-    weights = [member.config.weight for member in members]
-    return ensemble_files([member.pipeline for member in members], weights, threshold)
-
-
-def _fit_members(
-    family: ModelFamily, configs: list[MemberConfig], repeat: Repeat, seconds: float
-) -> list[_FittedMember]:
-    """One that fails, or for which no time is left, is left out."""
-    pool, deadline = repeat.pool, time.monotonic() + seconds
-    # A fit that cannot watch the clock is taken to hang only well past what its trial took.
-    allowed = min(2 * seconds, 10 * (repeat.budget.trial_timeout or math.inf))
-    patience = max(_HANG_SECONDS, allowed, *(4 * config.seconds for config in configs))
-    waiting = list(enumerate(configs))
-    running: dict[int, float] = {}
-    ended: dict[int, _FittedMember | Failure] = {}
-    while waiting or running:
-        while waiting and pool.free > 0:
-            index, config = waiting.pop(0)
-            left = deadline - time.monotonic()
-            has_one = running or any(isinstance(result, _FittedMember) for result in ended.values())
-            if not has_one or left > 0.7 * config.seconds:
-                # A little past the budget beats a schedule that is cut off.
-                limit = max(left, config.seconds) + _LEAST_SECONDS if math.isfinite(left) else None
-                pool.submit(index, _fit_and_save, family, config, limit)
-                running[index] = time.monotonic()
-        ended |= dict(pool.collect() if waiting or running else [])
-        for index, began in running.items():
-            if index not in ended and time.monotonic() - began > patience:
-                ended[index] = pool.abandon(index, f"timed out after {patience:.0f} s")
-        running = {index: began for index, began in running.items() if index not in ended}
-    results = [ended[index] for index in sorted(ended)]
-    members = [result for result in results if isinstance(result, _FittedMember)]
-    if not members and isinstance(failure := results[0], Failure):
-        raise ModelFailed(f"the final fit failed: {failure.reason}", failure.output)
-    return members
-
-
-def _fit_and_save(
-    run: str, family: ModelFamily, config: MemberConfig, seconds: float | None
-) -> _FittedMember:
-    deadline = None if seconds is None else time.monotonic() + seconds
-    train, stopping = training_rows(run, family, config)
-    problem = installed[run].problem
-    pipeline, fit = fit_pipeline(
-        family, config.params, problem, train, stopping, config.seed, deadline
-    )
-    return _FittedMember(config, SavedPipeline.of(pipeline), fit.cut_short, fit.curves)
-
-
-def training_rows(
-    run: str, family: ModelFamily, config: MemberConfig
-) -> tuple[Preprocessed, Array]:
-    """In a worker: the rows that a member learns from, and which of them may stop it early."""
-    data = installed[run]
-    rows, stopping = data.rows, data.stopping
-    if config.row_share < 1:
-        kept = np.random.default_rng(config.seed).random(len(rows)) < config.row_share
-        rows, stopping = rows.take(np.flatnonzero(kept)), stopping[kept]
-    return Preprocessed.fit(
-        data.problem.encoding(family, config.params), rows, data.problem.task
-    ), stopping

@@ -6,7 +6,7 @@ from itertools import islice
 
 from bakeoff.arrays import Array
 from bakeoff.ensembling.selection import pick_members
-from bakeoff.models.family import Params
+from bakeoff.models.family import ModelFamily, Params
 from bakeoff.search.budget import refit_seconds
 from bakeoff.search.named_model import NamedModel
 from bakeoff.search.records import Trial
@@ -15,8 +15,12 @@ from bakeoff.search.repeat import Repeat
 
 @dataclass(frozen=True)
 class MemberConfig:
-    """How to fit one member."""
+    """How to fit one member. It goes to a worker, so a user's code is in it only as its family packs it."""
 
+    model: str
+    family: ModelFamily
+    shown: list[str]
+    """The parameters that the study lists."""
     trial: int | None
     params: Params
     seed: int
@@ -25,6 +29,25 @@ class MemberConfig:
     """That the fit is expected to take."""
     row_share: float = 1.0
     """Of the training rows, where there is no time for all."""
+
+
+def fixed_config(model: NamedModel, params: Params, repeat: Repeat) -> MemberConfig:
+    return MemberConfig(model.name, model.family, list(model.space.keys), None, params, repeat.seed)
+
+
+def refit_config(
+    model: NamedModel, trial: Trial, repeat: Repeat, weight: float = 1.0
+) -> MemberConfig:
+    """A trial as one model for all training rows."""
+    params = model.family.refit_params(
+        model.space.params(trial.point), trial.best_iteration, repeat.data.growth
+    )
+    return replace(
+        fixed_config(model, params, repeat),
+        trial=trial.number,
+        weight=weight,
+        seconds=refit_seconds(trial, repeat.data),
+    )
 
 
 def plan_members(
@@ -53,13 +76,10 @@ def plan_members(
         if min(loads) and min(loads) + cost > seconds:
             break
         loads[loads.index(min(loads))] += cost
-        params = family.refit_params(
-            model.space.params(trial.point), trial.best_iteration, data.growth
-        )
-        member = MemberConfig(number, params, repeat.seed + len(members), seconds=cost)
+        member = replace(refit_config(model, trial, repeat), seed=repeat.seed + len(members))
         if (pace := seconds / cost) < 0.9:
             # What a shorter fit does not save, fewer rows do; but never fewer than a fold had.
-            shorter, saved = family.shorten(params, pace)
+            shorter, saved = family.shorten(member.params, pace)
             share = min(1.0, max(pace / saved, 1 / data.growth))
             member = replace(member, params=shorter, row_share=share, seconds=cost * saved * share)
         members.append(member)

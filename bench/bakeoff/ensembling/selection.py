@@ -14,6 +14,14 @@ _DRAWS, _BUNDLES = 30, 200
 _STANDARD_ERRORS = 0.5
 
 
+def resampled_scores(predictions: Predictions, metric: Metric) -> Array:
+    """A small bootstrap, with the same draws for any predictions of the same rows."""
+    bundle = np.arange(len(predictions.truth)) % _BUNDLES
+    return metric.resample(
+        predictions, bundle, np.random.default_rng(0).poisson(size=(_DRAWS, _BUNDLES))
+    )
+
+
 def pick_members(
     best: Predictions, candidates: Mapping[int, Array], metric: Metric
 ) -> Iterator[int]:
@@ -23,8 +31,7 @@ def pick_members(
     fall further below the `best` trial than noise would explain.
     """
     smooth = smooth_metric(best.task, metric)
-    bundle = np.arange(len(best.truth)) % _BUNDLES
-    draws = metric.resample(best, bundle, np.random.default_rng(0).poisson(size=(_DRAWS, _BUNDLES)))
+    draws = resampled_scores(best, metric)
     noise = np.std(draws[np.isfinite(draws)]) if np.isfinite(draws).any() else 0.0
     good_enough = metric.sign * metric.score(best) - _STANDARD_ERRORS * noise
     total = np.zeros_like(best.outputs)

@@ -8,7 +8,7 @@ import numpy as np
 from bakeoff.arrays import Array, weights_of
 from bakeoff.data.dataset import Dataset
 from bakeoff.data.leakage import leakage_notes
-from bakeoff.data.splits import Split, make_split
+from bakeoff.data.splits import USUAL_FOLDS, Split, make_split
 from bakeoff.errors import BadInput
 from bakeoff.metrics.metric import Metric, default_metric, get_metric
 from bakeoff.metrics.predictions import Predictions
@@ -17,6 +17,7 @@ from bakeoff.study import Study
 from bakeoff.text import counted
 
 _CHECKED_ROWS = 5_000
+_FOLDS_UNDER_TIME_LIMIT = 8
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,9 @@ class Comparison:
 def split(study: Study, dataset: Dataset) -> Comparison:
     """Sets the test rows aside and cuts the folds, once for each repeat."""
     metric = get_metric(study.metric) if study.metric else default_metric(dataset.target.task)
-    splits = [make_split(dataset, study.split, seed) for seed in study.seeds]
+    ensembles = any(spec.ensembles and spec.search != "none" for spec in study.models.values())
+    bags = (_FOLDS_UNDER_TIME_LIMIT if study.time_limit else USUAL_FOLDS) * ensembles
+    splits = [make_split(dataset, study.split, seed, bags) for seed in study.seeds]
     comparison = Comparison(study, dataset, metric, splits)
     comparison.check_metric()
     return comparison

@@ -93,15 +93,15 @@ class PairedBootstrap:
             return _wilson(float(self.scores[name][0]), len(first.truth))
         return self._interval({name: 1}, 1 - LEVEL, repeats)
 
-    def gap(self, a: str, b: str) -> Interval:
+    def gap(self, a: str, b: str, pairs: int = 1) -> Interval:
         lowest, highest = self.bounds
-        return self.uncut_gap(a, b, self.repeats).within(lowest - highest, highest - lowest)
+        return self.uncut_gap(a, b, pairs, self.repeats).within(lowest - highest, highest - lowest)
 
-    def uncut_gap(self, a: str, b: str, repeats: int) -> Interval:
-        """Widened so that all pairs hold together (Bonferroni). Round-off is no gap."""
+    def uncut_gap(self, a: str, b: str, pairs: int, repeats: int) -> Interval:
+        """Widened so that so many `pairs` hold together (Bonferroni). Round-off is no gap."""
         if all(map(Predictions.agrees_with, self.predictions[a], self.predictions[b])):
             return Interval(0.0, 0.0, 0.0)
-        risk = (1 - LEVEL) / math.comb(len(self.predictions), 2)
+        risk = (1 - LEVEL) / pairs
         gap = self._interval({a: 1, b: -1}, risk, repeats)
         noise = _ROUND_OFF * np.abs([self.scores[a], self.scores[b]]).max()
         return Interval(*(0.0 if abs(end) < noise else end for end in astuple(gap)))

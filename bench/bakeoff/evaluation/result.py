@@ -2,26 +2,18 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
-from bakeoff.ensembling.fitting import FittedEnsemble
-from bakeoff.errors import ModelFailed
+from bakeoff.ensembling.fitting import Costs, FittedEnsemble
 from bakeoff.models.ensemble import Ensemble, Files
+from bakeoff.search.job_output import Failure
 from bakeoff.search.records import Trial
 from bakeoff.search.repeat import Repeat
 
 PREDICT_SECONDS = 600.0
-
-
-@dataclass(frozen=True)
-class Costs:
-    search_seconds: float
-    fit_seconds: float
-    predict_seconds: float
-    startup_seconds: float
-    other_cores: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +25,7 @@ class ModelResult:
     threshold: float = 0.5
     validation_score: float = math.nan
     members: int = 0
+    is_preferred: bool = False
     cut_short: bool = False
     test_looks: int = 0
     """How often this model of this run has been scored on the test rows."""
@@ -42,33 +35,46 @@ class ModelResult:
 
 
 def predict_test_rows(
-    ensemble: FittedEnsemble, test: Features, repeat: Repeat, earlier_looks: int
-) -> ModelResult:
-    """A worker opens the saved model, as a user would."""
-    search, error, outputs, seconds = ensemble.search, ensemble.error, None, 0.0
-    if not error:
-        try:
-            repeat.pool.prepare(repeat.data, search.model.family)
-            outputs, seconds = repeat.pool.call(
-                PREDICT_SECONDS, timed_prediction, ensemble.files, test
-            )
-        except ModelFailed as failure:
-            repeat.keep_log(search.model, "prediction", failure.log)
-            error = str(failure)
-    busiest = max(search.other_cores, ensemble.other_cores)
-    return ModelResult(
-        model=search.model.name,
-        repeat=repeat.number,
-        costs=Costs(search.seconds, ensemble.seconds, seconds, search.startup_seconds, busiest),
-        error=error,
-        threshold=ensemble.threshold,
-        validation_score=ensemble.validation_score,
-        members=len(ensemble.members),
-        cut_short=ensemble.cut_short,
-        test_looks=earlier_looks + (not error),
-        trials=search.trials,
-        outputs=outputs,
+    ensembles: Sequence[FittedEnsemble],
+    test: Features,
+    repeat: Repeat,
+    earlier_looks: Callable[[str], int],
+) -> list[ModelResult]:
+    """A worker opens each saved model, as a user would."""
+    # The last is the largest.
+    jobs = {
+        ensemble.name: (ensemble.files, test) for ensemble in ensembles[::-1] if not ensemble.error
+    }
+    predicted = dict(
+        zip(
+            jobs,
+            repeat.pool.map(PREDICT_SECONDS * len(jobs), timed_prediction, list(jobs.values())),
+            strict=True,
+        )
     )
+    results = []
+    for ensemble in ensembles:
+        error, answer = ensemble.error, predicted.get(ensemble.name, (None, 0.0))
+        if isinstance(answer, Failure):
+            repeat.keep_log(ensemble.name, "prediction", answer.log)
+            error, answer = answer.reason, (None, 0.0)
+        results.append(
+            ModelResult(
+                model=ensemble.name,
+                repeat=repeat.number,
+                costs=replace(ensemble.costs, predict_seconds=answer[1]),
+                error=error,
+                threshold=ensemble.threshold,
+                validation_score=ensemble.validation_score,
+                members=ensemble.pipelines,
+                is_preferred=ensemble.is_preferred,
+                cut_short=ensemble.cut_short,
+                test_looks=earlier_looks(ensemble.name) + (not error),
+                trials=ensemble.trials,
+                outputs=answer[0],
+            )
+        )
+    return results
 
 
 def timed_prediction(run: str, files: Files, rows: Features) -> tuple[Array, float]:

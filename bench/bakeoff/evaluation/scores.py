@@ -15,6 +15,7 @@ from bakeoff.evaluation.verdict import PairedGap, compare_pairs, sentence
 from bakeoff.metrics.metric import ALSO_SHOWN, get_metric
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.search.records import ranked
+from bakeoff.study import BLEND
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluati
     metric, splits = comparison.metric, comparison.splits
     by_model = {
         name: [result for result in results if result.model == name]
-        for name in comparison.study.models
+        for name in dict.fromkeys([*comparison.study.models, BLEND])
     }
+    # A blend counts only if every repeat has one.
+    by_model = {name: found for name, found in by_model.items() if len(found) == len(splits)}
     predictions = {
         name: [
             comparison.predictions(splits[result.repeat].test, result.outputs, result.threshold)
@@ -62,24 +65,28 @@ def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluati
     prints = comparison.dataset.rows.features.fingerprints()
     repeated = [np.isin(prints[split.test], prints[split.train]) for split in splits]
     guess = mean_of(metric.score(comparison.guesses(split.train, split.test)) for split in splits)
-    if not predictions:
+    if not predictions.keys() & comparison.study.models:
         return Evaluation(by_model, {}, {}, [], "No model could be scored.", None, guess, repeated)
     bootstrap = _bootstrap(comparison, predictions)
     scores = {name: _scores(name, by_model[name], bootstrap, repeated) for name in predictions}
-    gaps = compare_pairs(bootstrap) if comparison.held_out else []
+    families = [name for name in predictions if name in comparison.study.models]
+    gaps = compare_pairs(bootstrap, families) if comparison.held_out else []
     seconds = {
         name: mean_of(
             result.costs.fit_seconds + result.costs.predict_seconds for result in by_model[name]
         )
-        for name in scores
+        for name in families
     }
     verdict = sentence(bootstrap, gaps, seconds, comparison.held_out)
-    return Evaluation(
-        by_model, predictions, scores, gaps, verdict, _default(comparison, scores), guess, repeated
-    )
+    default = _best_on_validation(comparison, {name: scores[name] for name in families})
+    if len(families) < len(scores):
+        leader = max(families, key=lambda name: metric.sign * scores[name].test.value)
+        gaps += compare_pairs(bootstrap, [BLEND, leader]) if comparison.held_out else []
+        default = BLEND if by_model[BLEND][0].is_preferred else default
+    return Evaluation(by_model, predictions, scores, gaps, verdict, default, guess, repeated)
 
 
-def _default(comparison: Comparison, scores: dict[str, Scores]) -> str:
+def _best_on_validation(comparison: Comparison, scores: dict[str, Scores]) -> str:
     """Never chosen on held-out rows. A model without a validation score ranks last."""
 
     def merit(name: str) -> float:

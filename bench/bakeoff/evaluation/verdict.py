@@ -23,10 +23,12 @@ class PairedGap:
     winner: str | None
 
 
-def compare_pairs(bootstrap: PairedBootstrap) -> list[PairedGap]:
+def compare_pairs(bootstrap: PairedBootstrap, models: Sequence[str] = ()) -> list[PairedGap]:
+    """Among `models`, or else all. The intervals hold together."""
+    pairs = list(combinations(models or bootstrap.predictions, 2))
     gaps = []
-    for a, b in combinations(bootstrap.predictions, 2):
-        gap = bootstrap.gap(a, b)
+    for a, b in pairs:
+        gap = bootstrap.gap(a, b, len(pairs))
         ahead = a if bootstrap.metric.sign * gap.value > 0 else b
         gaps.append(PairedGap(a, b, gap, ahead if gap.excludes_zero else None))
     return gaps
@@ -53,16 +55,18 @@ def sentence(
     seconds: Mapping[str, float],
     held_out: bool,
 ) -> str:
-    """`seconds` is what each model takes to fit and to predict."""
+    """On the models in `seconds`, which says what each takes to fit and to predict."""
     metric = bootstrap.metric
-    scores = {name: float(repeats.mean()) for name, repeats in bootstrap.scores.items()}
+    scores = {
+        name: float(repeats.mean()) for name, repeats in bootstrap.scores.items() if name in seconds
+    }
     leader, *others = sorted(scores, key=lambda name: -metric.sign * scores[name])
     score = f"{metric.name.replace('_', ' ')} {format_score(metric.name, scores[leader])}"
     if not held_out:
         best = [name for name in (leader, *others) if scores[name] == scores[leader]]
         return f"On the training rows, with none held out, {_listed(best)} reach{'es' * (len(best) == 1)} {score}."
     if not others:
-        advice = _on_repeats(bootstrap, leader, None)
+        advice = _on_repeats(bootstrap, list(scores), leader, None)
         return f"{leader} reaches {score}; there is no other model to compare it with.{advice}"
     against = {gap.a if gap.b == leader else gap.b: gap for gap in gaps if leader in (gap.a, gap.b)}
     close = [name for name in others if against[name].winner is None]
@@ -78,7 +82,7 @@ def sentence(
     unit = " points" * (metric.name in PERCENTAGES)
     lead = f"ahead of {rival} by {gap}{unit}" if interval.value else f"level with {rival}"
     lead += f" (95% interval {low} to {high})"
-    advice = _on_repeats(bootstrap, leader, rival if close else None)
+    advice = _on_repeats(bootstrap, list(scores), leader, rival if close else None)
     if not close:
         return f"{leader} wins with {score}, {lead}.{advice}"
     cheapest, second, *_ = sorted([leader, *close], key=seconds.__getitem__)
@@ -90,7 +94,9 @@ def sentence(
     )
 
 
-def _on_repeats(bootstrap: PairedBootstrap, leader: str, close_rival: str | None) -> str:
+def _on_repeats(
+    bootstrap: PairedBootstrap, models: list[str], leader: str, close_rival: str | None
+) -> str:
     """A further sentence, where it is the small number of repeats that leaves the answer open."""
     if bootstrap.repeats == 1:
         return ""
@@ -98,12 +104,12 @@ def _on_repeats(bootstrap: PairedBootstrap, leader: str, close_rival: str | None
     lowest, highest = bootstrap.bounds
     # Each interval that says too little, beside what more repeats would make of it.
     vague = []
-    for name in bootstrap.predictions:
+    for name in models:
         score = bootstrap.uncut_score(name, done)
         if score.low < lowest or score.high > highest:
             vague.append((score, bootstrap.uncut_score(name, advised)))
     if close_rival:
-        gap_after = partial(bootstrap.uncut_gap, leader, close_rival)
+        gap_after = partial(bootstrap.uncut_gap, leader, close_rival, math.comb(len(models), 2))
         for repeats in range(done + 1, _MOST_REPEATS + 1):
             if gap_after(repeats).excludes_zero:
                 return (

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import ndtri
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.data.dataset import LabelledRows
@@ -19,6 +21,9 @@ _PRIOR_ROWS = 10
 _CROSS_FITS, _PERIODS = 5, 20
 _VOCABULARY = 20_000
 _DENSE_WORDS = 256
+_PAIRED_DATES = 8
+_QUANTILES = 64
+_LEVELS = np.linspace(0.002, 0.998, _QUANTILES)
 # Models work in single precision. Scaled values are cut off here, so that no sum overflows.
 _FARTHEST, _LARGEST, _SMALLEST = 1e6, 1e30, 1e-20
 
@@ -41,7 +46,9 @@ class Encoder:
         encoder, features = cls(scaling, bins, weighting), rows.features
         if scaling in ("frame", "array"):
             return encoder, encoder.transform(features)
-        encoder._fit_numbers(features.numbers)
+        if scaling != "none" and len(features.dates) > 1:
+            encoder.state["spans"] = np.array(list(combinations(features.dates[:_PAIRED_DATES], 2)))
+        encoder._fit_numbers(encoder._with_spans(features.numbers))
         for index, block in enumerate(features.counts):
             encoder._fit_counts(index, block)
         if scaling == "categories" and encoder._stays_sparse(features):
@@ -58,7 +65,7 @@ class Encoder:
             return getattr(features, self.scaling)
         words = [self._counts(index, block) for index, block in enumerate(features.counts)]
         stays_sparse = self._stays_sparse(features)
-        dense = self._numbers(features.numbers, stays_sparse)
+        dense = self._numbers(self._with_spans(features.numbers), stays_sparse)
         for index, column in enumerate(features.categories.T):
             dense += self._category(index, column, (means or {}).get(index))
         if stays_sparse:
@@ -93,6 +100,13 @@ class Encoder:
             if f"common_{index}" in self.state
         ]
 
+    def _with_spans(self, numbers: Array) -> Array:
+        """Adds the days between dates. Trees cannot subtract, and scaling hides a short span."""
+        if "spans" not in self.state:
+            return numbers
+        first, second = self.state["spans"].T
+        return np.hstack([numbers, numbers[:, second] - numbers[:, first]])
+
     def _fit_numbers(self, numbers: Array) -> None:
         count = numbers.shape[1]
         centre, scale, unit, knots = np.zeros(count), np.ones(count), np.ones(count), []
@@ -116,6 +130,10 @@ class Encoder:
             edges = np.unique(present[np.linspace(0, len(present) - 1, self.bins + 1).astype(int)])
             if len(edges) > 2:
                 knots += [(index, *pair) for pair in zip(edges, np.diff(edges), strict=False)]
+        if self.scaling == "quantile":
+            self.state["quantiles"] = np.array(
+                [_quantiles(column) for column in numbers.T]
+            ).reshape(count, _QUANTILES)
         incomplete = np.flatnonzero(np.isnan(numbers).any(axis=0))
         self.state |= {
             "centre": centre,
@@ -148,6 +166,8 @@ class Encoder:
         values = _bounded(centred, self.state["scale"], _FARTHEST)
         if self.scaling == "robust":
             values /= np.hypot(1, values / 3)
+        for index, quantiles in enumerate(self.state.get("quantiles", ())):
+            values[:, index] = np.nan_to_num(_normal_scores(numbers[:, index], quantiles))
         return [values, flags, ramps]
 
     def _fit_category(
@@ -229,6 +249,19 @@ class Encoder:
             lengths = np.sqrt(chosen.multiply(chosen).sum(axis=1))
             chosen.data /= np.repeat(lengths, np.diff(chosen.indptr))
         return chosen
+
+
+def _quantiles(column: Array) -> Array:
+    present = column[~np.isnan(column)]
+    return np.quantile(present if len(present) else [0.0], _LEVELS, method="nearest")
+
+
+def _normal_scores(column: Array, quantiles: Array) -> Array:
+    """Ranks as if from a normal distribution, which evens out a skewed column. Ties share a score."""
+    distinct, tie = np.unique(quantiles, return_inverse=True)
+    return np.asarray(
+        np.interp(column, distinct, np.bincount(tie, ndtri(_LEVELS)) / np.bincount(tie))
+    )
 
 
 def _bounded(values: Array, divisor: Array, limit: float) -> Array:

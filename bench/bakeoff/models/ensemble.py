@@ -13,6 +13,7 @@ import numpy as np
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
 from bakeoff.errors import BadInput
+from bakeoff.metrics.blending import with_temperature
 from bakeoff.migration import upgraded_manifest
 from bakeoff.models.pipeline import Pipeline
 from bakeoff.models.registry import FAMILY_FILE, family_files, stored_family
@@ -39,7 +40,10 @@ class SavedPipeline:
 
 
 def ensemble_files(
-    members: Sequence[SavedPipeline], weights: Sequence[float], threshold: float
+    members: Sequence[SavedPipeline],
+    weights: Sequence[float],
+    threshold: float,
+    temperature: float = 1.0,
 ) -> Files:
     files = {
         f"member-{index}{ending}": content
@@ -52,6 +56,7 @@ def ensemble_files(
             for member, weight in zip(members, weights, strict=True)
         ],
         "threshold": threshold,
+        "temperature": temperature,
         "checksums": {name: _checksum(content) for name, content in files.items()},
     }
     return {MANIFEST: json.dumps(manifest, indent=2).encode()} | files
@@ -71,6 +76,7 @@ class Ensemble:
     members: list[Pipeline]
     weights: list[float]
     threshold: float
+    temperature: float
 
     @classmethod
     def load(cls, folder: Path, trust: bool) -> Self:
@@ -90,7 +96,7 @@ class Ensemble:
             family = stored_family(member["family"], stem.with_suffix(FAMILY_FILE))
             members.append(Pipeline.load(family, stem))
         weights = [member["weight"] for member in manifest["members"]]
-        return cls(members, weights, manifest["threshold"])
+        return cls(members, weights, manifest["threshold"], manifest["temperature"])
 
     @classmethod
     def from_files(cls, files: Files) -> Self:
@@ -113,4 +119,4 @@ class Ensemble:
     def _mean(self, features: Features) -> Array:
         weighted = zip(self.members, self.weights, strict=True)
         total = sum(weight * member.predict(features) for member, weight in weighted)
-        return np.asarray(total / sum(self.weights))
+        return with_temperature(np.asarray(total / sum(self.weights)), self.temperature)

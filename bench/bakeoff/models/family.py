@@ -31,7 +31,7 @@ WEIGHTINGS = ["binary", "counts", "tfidf"]
 class Preprocessing(Spec):
     """The parameters of the built-in encoder. Every family that gets a matrix from it has them."""
 
-    scaling: Literal["standard", "robust", "none"] = "standard"
+    scaling: Literal["standard", "robust", "quantile", "none"] = "standard"
     bins: Annotated[int, Field(ge=0, le=256)] = 0
     weighting: Literal["binary", "counts", "tfidf"] = "tfidf"
 
@@ -58,6 +58,7 @@ class DataSummary:
     has_text: bool
     is_sparse: bool
     has_weights: bool
+    is_bagged: bool
 
     def bins(self, wanted: int) -> int:
         """As many bins a number as keep the encoded matrix of a bearable size."""
@@ -82,6 +83,8 @@ class TrainingData:
     """By `time.monotonic()`."""
     categorical: tuple[int, ...] = ()
     """The columns of X that hold category codes."""
+    held_out: tuple[Matrix, Array, Array | None] | None = None
+    """X, y and weights of the fold's validation rows, for a family with `stops_in_step`."""
 
     @property
     def is_overdue(self) -> bool:
@@ -104,6 +107,8 @@ class FitResult:
     cut_short: bool = False
     """Whether the deadline ended the fit."""
     curves: Curves = field(default_factory=dict)
+    held_out_losses: list[float] = field(default_factory=list)
+    """After each iteration, if the fit had `held_out` rows. The model then has all these iterations."""
 
 
 class ModelFamily:
@@ -121,6 +126,10 @@ class ModelFamily:
     """A pydantic model of its parameters and their defaults. Without one, any key is passed on."""
     gains_from_seeds = False
     """Whether an ensemble should fit the same parameters more than once."""
+    stops_in_step = False
+    """Whether its fits in a bag take `held_out` rows, and are cut to one length by `truncate`."""
+    import_seconds = 0.0
+    """That a worker spends in `warm_up`, if it is much."""
     max_trials: int | None = None
     """After which a search under a budget has no more to find."""
     iteration = "iteration"
@@ -188,6 +197,9 @@ class ModelFamily:
 
     def warm_up(self) -> None:
         """Imports libraries in a worker, before the budget starts."""
+
+    def truncate(self, model: Any, iterations: int) -> Any:
+        raise NotImplementedError
 
     def refit_params(self, params: Params, best_iteration: float | None, growth: float) -> Params:
         """The parameters for all training rows, which are `growth` times those of a fold."""

@@ -36,3 +36,24 @@ def estimator_outputs(model: Any, X: Matrix, task: str) -> Array:
     if task in ("binary", "multiclass"):
         return np.asarray(np.eye(len(model.classes_))[predicted.ravel().astype(int)])
     return predicted
+
+
+def as_probabilities(outputs: Array, one_for_two: bool) -> Array:
+    """A row for each row that sums to 1, whatever the last activation was."""
+    outputs = outputs.astype(np.float64)
+    if one_for_two:
+        return np.column_stack([1 - outputs, outputs]).clip(0, 1)
+    # Shifting, unlike clipping, keeps the order of negative outputs.
+    outputs = outputs - np.minimum(outputs.min(axis=1, keepdims=True), 0) + 1e-30
+    return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
+
+
+def from_network(values: Array, task: str, from_logits: bool = False) -> Array:
+    """From the values of a network's last layer."""
+    if from_logits:
+        values = values.astype(np.promote_types(values.dtype, np.float32))
+        one_each = task == "multilabel" or values.shape[1] == 1
+        values = expit(values) if one_each else softmax(values, axis=1)
+    if task in ("binary", "multiclass"):
+        return as_probabilities(values, values.shape[1] == 1)
+    return values.clip(0, 1) if task == "multilabel" else values

@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bakeoff.arrays import Array, Matrix
+from bakeoff.arrays import Array, Matrix, weights_of
 from bakeoff.data.dataset import LabelledRows
 from bakeoff.data.features import Features
 from bakeoff.metrics.domains import Domain
@@ -54,6 +54,14 @@ class Preprocessed:
         return cls(rows, *Encoder.fit(*encoding, rows, task))
 
 
+class HeldOut(NamedTuple):
+    """A fold's validation rows, preprocessed, with the user's targets."""
+
+    X: Matrix
+    y: Array
+    weight: Array | None
+
+
 @dataclass
 class TargetCoding:
     """How the targets that a model learned differ from the user's."""
@@ -70,6 +78,15 @@ class TargetCoding:
     @property
     def model_task(self) -> str:
         return "binary" if len(self.classes) == 2 else self.task
+
+    def encode(self, y: Array) -> Array:
+        """As the model learns them. A class that it does not know becomes -1."""
+        if self.classes:
+            return np.asarray(
+                np.where(np.isin(y, self.classes), np.searchsorted(self.classes, y), -1)
+            )
+        y = (y - self.centre) / self.scale if self.task == "regression" else y
+        return y[:, 0].copy() if y.shape[1] == 1 else y
 
     def restore(self, outputs: Array) -> Array:
         """From the model's own outputs to the target's classes and units."""
@@ -161,8 +178,7 @@ def prepare_fit(
     if problem.domain and problem.domain.floor:
         target.floor = problem.domain.floor(y).tolist()
     if problem.task in ("binary", "multiclass"):
-        classes, y = np.unique(y, return_inverse=True)
-        target.classes = classes.tolist()
+        target.classes = np.unique(y).tolist()
         stopping = stopping & np.isin(y, y[~stopping])
     elif problem.task == "regression" and train.encoder.scaling not in ("none", *OWN_INPUTS):
         spread = y.std(axis=0)
@@ -170,11 +186,10 @@ def prepare_fit(
             y.mean(axis=0).tolist(),
             np.where(spread > 0, spread, 1).tolist(),
         )
-        y = (y - target.centre) / target.scale
     data = TrainingData(
         task=target.model_task,
         X=X,
-        y=y[:, 0].copy() if y.shape[1:] == (1,) else y,
+        y=target.encode(y),
         weight=weight,
         stopping=stopping,
         outputs=len(target.classes) or problem.outputs,
@@ -192,10 +207,19 @@ def fit_pipeline(
     stopping: Array,
     seed: int,
     deadline: float | None,
+    held_out: HeldOut | None = None,
 ) -> tuple[Pipeline, FitResult]:
     pipeline, data = prepare_fit(family, problem, train, stopping, seed)
     if len(pipeline.target.classes) == 1:
         return pipeline, FitResult(None)
+    if held_out:
+        y = pipeline.target.encode(held_out.y)
+        known = y >= 0 if pipeline.target.classes else np.ones(len(y), bool)
+        known &= True if held_out.weight is None else held_out.weight > 0
+        if known.any():
+            data = replace(
+                data, held_out=(held_out.X[known], y[known], weights_of(held_out.weight, known))
+            )
     fitted = family.fit(model_params(family, params), replace(data, deadline=deadline))
     result = fitted if isinstance(fitted, FitResult) else FitResult(fitted)
     if result.model is None:

@@ -9,6 +9,7 @@ from bakeoff.evaluation.verdict import PERCENTAGES, format_score
 from bakeoff.metrics.metric import ALSO_SHOWN
 from bakeoff.report.data_figures import best_predictions
 from bakeoff.runs.run import Run
+from bakeoff.study import BLEND
 
 _LISTED_NUMBERS = 3
 
@@ -71,6 +72,11 @@ def tuning(run: Run) -> pd.DataFrame:
 def parameters(run: Run, model: str) -> pd.DataFrame:
     """The best trial's, beside what the search tried: a guide to narrowing a range."""
     details, trials = run.details["models"][model], run.trials[run.trials["model"] == model]
+    if details["family"] == BLEND:
+        weights = (
+            pd.DataFrame(details["members"]).groupby(["model", "trial"], sort=False)["weight"].sum()
+        )
+        return weights.map("{:.0%}".format).reset_index().astype(str)
     best = details["best_params"] or details["members"][0]["params"]
     table = pd.DataFrame({"parameter": list(best), "best": list(map(_setting, best.values()))})
     if not details["searched"]:

@@ -10,12 +10,15 @@ import numpy as np
 from bakeoff.atomic import write_atomically
 from bakeoff.data.splits import stopping_rows
 from bakeoff.diagnostics.collect import Diagnostics, ModelDetails, optional
-from bakeoff.ensembling.fitting import FittedEnsemble, refit
-from bakeoff.evaluation.result import Costs, ModelResult
+from bakeoff.ensembling.fitting import Costs, FittedEnsemble
+from bakeoff.ensembling.refitting import refit_on
+from bakeoff.evaluation.result import ModelResult
+from bakeoff.models.ensemble import Files, ensemble_files
 from bakeoff.runs.folder import ALL_ROWS, REFIT, Checksums, RunFolder
 from bakeoff.search.named_model import NamedModel
+from bakeoff.search.records import NO_TIME
 from bakeoff.search.repeat import Repeat
-from bakeoff.search.shortlist import UNREADABLE
+from bakeoff.search.shortlist import EXPORTED, UNREADABLE, Shortlist
 from bakeoff.search.trial_log import TrialLog
 
 _FILE = "outcome.npz"
@@ -36,7 +39,10 @@ class Checkpoint:
 
     @property
     def is_complete(self) -> bool:
-        return not (self.result.error or (self.details and REFIT in self.details.failures))
+        return not (
+            self.result.error not in ("", NO_TIME)
+            or (self.details and REFIT in self.details.failures)
+        )
 
 
 class Checkpoints:
@@ -44,40 +50,41 @@ class Checkpoints:
 
     def __init__(self, folder: RunFolder, repeat: Repeat, diagnostics: Diagnostics) -> None:
         self.folder, self.repeat, self.diagnostics = folder, repeat, diagnostics
-        self.limit = repeat.budget.seconds or repeat.budget.trials or 0
+        self.limit = repeat.budget.seconds or repeat.budget.trials or repeat.budget.time_limit or 0
         self.wants_refit = diagnostics.comparison.study.refit_all and repeat.number == 0
 
     def current(self, model: NamedModel) -> Checkpoint | None:
         """The stored one, if the model need not be searched or fitted again."""
-        stored = self._load(model)
+        stored = self._load(model.name)
         is_current = (
             stored
             and (stored.limit, stored.has_refit) == (self.limit, self.wants_refit)
             and not (stored.result.error or model.doubt())
             and self.folder.holds(stored.files)
+            and self._has_shortlist(model.name, stored.result)
         )
         return stored if is_current else None
 
-    def test_looks(self, model: NamedModel) -> int:
+    def _has_shortlist(self, model: str, result: ModelResult) -> bool:
+        """The blend is made from it anew."""
+        shortlist = Shortlist(self.repeat.folder(model), self.repeat.data.metric.sign)
+        numbers: list[int | str] = [trial.number for trial in shortlist.best(result.trials)]
+        return not numbers or shortlist.is_intact([*numbers, EXPORTED])
+
+    def test_looks(self, model: str) -> int:
         stored = self._load(model)
         return stored.result.test_looks if stored else 0
 
-    def keep(self, ensemble: FittedEnsemble, result: ModelResult) -> Checkpoint:
+    def keep(self, ensemble: FittedEnsemble, result: ModelResult, is_last: bool) -> Checkpoint:
         """Puts a scored model beside the run's other pending files, with its diagnostics and any refit."""
-        model, checkpoint = ensemble.search.model, Checkpoint(result, self.limit)
+        model, checkpoint = ensemble.name, Checkpoint(result, self.limit)
         if self.repeat.number == 0 and not result.error:
-            files = self.folder.stage_model(model.name, ensemble.files)
-            details = self.diagnostics.of_model(ensemble, result, self.repeat)
+            files = self.folder.stage_model(model, ensemble.files)
+            details = self.diagnostics.of_model(ensemble, result, self.repeat, is_last)
             if self.wants_refit:
-                dataset = self.diagnostics.dataset
-                with optional(REFIT, model.name, details):
-                    on_all = refit(
-                        ensemble,
-                        dataset.rows,
-                        stopping_rows(dataset, self.repeat.seed),
-                        self.repeat,
-                    )
-                    files |= self.folder.stage_model(model.name + ALL_ROWS, on_all)
+                with optional(REFIT, model, details):
+                    on_all = self._refit_on_all_rows(ensemble)
+                    files |= self.folder.stage_model(model + ALL_ROWS, on_all)
             checkpoint = replace(checkpoint, details=details, files=files)
         facts = asdict(replace(checkpoint, result=replace(result, outputs=None, trials=[])))
         text = json.dumps(facts | {"trials": len(result.trials)})
@@ -86,7 +93,18 @@ class Checkpoints:
         write_atomically(self.repeat.folder(model) / _FILE, packed.getvalue())
         return checkpoint
 
-    def _load(self, model: NamedModel) -> Checkpoint | None:
+    def _refit_on_all_rows(self, ensemble: FittedEnsemble) -> Files:
+        dataset = self.diagnostics.dataset
+        members = refit_on(
+            dataset.rows, stopping_rows(dataset, self.repeat.seed), ensemble.members, self.repeat
+        )
+        pipelines, weights = (
+            [member.pipeline for member in members],
+            [member.config.weight for member in members],
+        )
+        return ensemble_files(pipelines, weights, ensemble.threshold, ensemble.temperature)
+
+    def _load(self, model: str) -> Checkpoint | None:
         """None if it is missing or damaged."""
         place = self.repeat.folder(model)
         try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -21,6 +21,7 @@ from bakeoff.runs.ownership import (
     remove_if_empty,
     remove_report,
 )
+from bakeoff.study import BLEND
 
 FORMAT = 2
 STATE, FACTS, DATABASE, LOCK = "state.json", "run.json", "optuna.db", ".lock"
@@ -64,6 +65,7 @@ class RunFacts(TypedDict):
     verdict: str
     best: str | None
     held_out: bool
+    has_blend: NotRequired[bool]
     finished_at: str
     study: dict[str, Any]
     versions: dict[str, str]
@@ -111,7 +113,7 @@ def stored_models(folder: Path) -> list[str]:
     state, facts = read_state(folder), read_json(folder / FACTS) or {}
     names = {*state.identity.models, *(state.being_cleared or ())} if state else set()
     names |= set(facts.get("study", {}).get("models", ()))
-    return sorted(name for name in names if re.fullmatch(r"[\w-]+", name))
+    return sorted(name for name in names | {BLEND} if re.fullmatch(r"[\w-]+", name))
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

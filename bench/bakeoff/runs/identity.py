@@ -12,7 +12,16 @@ from bakeoff.runs.folder import Identity
 from bakeoff.search.named_model import NamedModel
 from bakeoff.search.storage import without_password
 
-_STUDY_KEYS = {"name", "seed", "repeats", "budget", "trials", "trial_timeout", "refit_all"}
+_STUDY_KEYS = {
+    "name",
+    "seed",
+    "repeats",
+    "budget",
+    "trials",
+    "time_limit",
+    "trial_timeout",
+    "refit_all",
+}
 _HASHED = {
     "data_hash": "the data differs",
     "column order": "the columns' names are in another order",
@@ -93,7 +102,7 @@ def differences(old: Identity, new: Identity) -> list[str]:
     changed = {}
     for key in dict.fromkeys([*before, *after]):
         was, now = before.get(key), after.get(key)
-        longer = key in ("budget", "trials") and was and now and now > was
+        longer = key in ("budget", "trials", "time_limit") and was and now and now > was
         if was != now and not (longer or (key == "refit_all" and now)) and {} not in (was, now):
             changed[key] = f"{key} was {was!r} and is now {now!r}"
     hashed = _HASHED | {f"models.{name}.code": f"the code of {name} differs" for name in both}

@@ -17,7 +17,9 @@ FIGURE_MARK = "drawn by bakeoff"
 _MODEL_FILE = (
     r"model\.json|member-\d+\.(json|encoder\.npz|family\.pkl|keras|npy|npz|pkl|ubj|cbm|txt)"
 )
-SEARCH_FILE = r"outcome\.npz|trials\.jsonl|trial-\d+\.(npz|log)|(start|final-fit|prediction)\.log"
+SEARCH_FILE = (
+    r"outcome\.npz|trials\.jsonl|trial-(\d+|exported)\.(npz|log)|(start|final-fit|prediction)\.log"
+)
 _PAGE_MARK = " · bakeoff</title>".encode()
 _PARTIAL = r"(\.bakeoff)?\.partial"
 _FIGURES = (

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from bakeoff.evaluation.verdict import format_score
+from bakeoff.evaluation.verdict import PERCENTAGES, format_score
 from bakeoff.runs.folder import REFIT
 from bakeoff.runs.run import Run
+from bakeoff.search.records import NO_TIME
 from bakeoff.text import counted
 
 _BUSY_SHARE = 0.25
@@ -14,7 +15,10 @@ _BUSY_SHARE = 0.25
 
 def remarks(run: Run) -> list[str]:
     failed = run.summary.dropna(subset="error").to_dict("records")
-    said = [f"{row['model']} failed: {row['error']}" for row in failed]
+    said = [
+        f"{row['model']} {'has no model' if row['error'] == NO_TIME else 'failed'}: {row['error']}"
+        for row in failed
+    ]
     said += _on_logs(run)
     said += [
         f"{name} is kept, but its {part} failed: {reason}"
@@ -48,10 +52,30 @@ def _better_than_default(run: Run, rows: list[Any]) -> str | None:
     return max(rivals, key=lambda row: sign * row["score"])["model"] if rivals else None
 
 
+def _on_blend(run: Run) -> str:
+    pair, metric = run.comparisons.iloc[-1], run.summary.iloc[0]
+    sign = 1 if metric["higher_is_better"] else -1
+    gap, low, high = (
+        format_score(metric["metric"], value + 0.0, points=True)
+        for value in (abs(pair["gap"]), *sorted((sign * pair["ci_low"], sign * pair["ci_high"])))
+    )
+    unit, rival = " points" * (metric["metric"] in PERCENTAGES), pair["model_b"]
+    place = f"{'ahead of' if sign * pair['gap'] > 0 else 'behind'} {rival} by {gap}{unit}"
+    return f"The blend is {place if pair['gap'] else f'level with {rival}'} (95% interval of its lead {low} to {high})."
+
+
 def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     first, held_out = rows[0], run.facts["held_out"]
     validated = held_out and run.summary["validation_score"].notna().any()
-    yield f"* {'is best on validation, and ' if validated else ''}is what predict uses by default."
+    if run.facts["has_blend"] and held_out:
+        yield _on_blend(run)
+    is_best = validated and run.best in run.facts["study"]["models"]
+    yield f"* {'is best on validation, and ' if is_best else ''}is what predict uses by default."
+    if limit := run.facts["study"].get("time_limit"):
+        yield (
+            f"The models shared {limit:g} s by how well they did, so their times were not equal. "
+            "--budget gives each the same."
+        )
     if better := _better_than_default(run, rows):
         yield (
             f"{better} beat {run.best} on the test rows. predict --model {better} uses it instead; "
@@ -60,7 +84,7 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     guess = "mean" if run.target.task == "regression" else "commonest class"
     score = format_score(first["metric"], first["guess_score"])
     yield f"Always guessing the {guess} would score {score}."
-    if averaged := [row for row in rows if row["members"] > 1]:
+    if averaged := [row for row in rows if row["members"] > 1 and row["trials"]]:
         singles = _scores(averaged, "best_trial_score")
         yield f"Several members make an ensemble. Best single trials on validation: {singles}."
     if held_out and first["repeated_rows"]:

@@ -42,6 +42,7 @@ def save(
         verdict=evaluation.verdict,
         best=evaluation.default,
         held_out=comparison.held_out,
+        has_blend=bool(evaluation.scores.keys() - comparison.study.models),
         finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
         study=as_json_values(comparison.study.model_dump() | {"metric": comparison.metric.name}),
         versions=package_versions(),

@@ -58,7 +58,9 @@ class Run:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._table("summary.csv", len(self.facts["study"]["models"]), "study")
+        return self._table(
+            "summary.csv", len(self.facts["study"]["models"]) + self.facts["has_blend"], "study"
+        )
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -66,7 +68,9 @@ class Run:
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        pairs = math.comb(self.summary["score"].count(), 2) * self.facts["held_out"]
+        has_blend = self.facts["has_blend"]
+        pairs = math.comb(self.summary["score"].count() - has_blend, 2) + has_blend
+        pairs *= self.facts["held_out"]
         return self._table("comparisons.csv", pairs, "model_a", "model_b", "verdict")
 
     @cached_property
@@ -127,7 +131,7 @@ class Run:
 
     @property
     def best(self) -> str:
-        """The model that was best on validation rows."""
+        """The model that `predict` uses: the blend if validation supports it, else the best on validation."""
         if self.facts["best"] is None:
             raise BadInput(f"{self.path} has no model: all of them failed")
         return str(self.facts["best"])

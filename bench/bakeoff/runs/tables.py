@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from bakeoff.ensembling.fitting import Costs
 from bakeoff.evaluation.comparison import Comparison
-from bakeoff.evaluation.result import Costs
 from bakeoff.evaluation.scores import Evaluation, mean_of
 from bakeoff.evaluation.verdict import TOO_CLOSE
 from bakeoff.runs.labels import prediction_columns, value_columns
@@ -30,7 +30,11 @@ def summary_table(comparison: Comparison, evaluation: Evaluation) -> pd.DataFram
             cost.name: round(mean_of(getattr(result.costs, cost.name) for result in results), 3)
             for cost in fields(Costs)
         }
-        overrun = costs["search_seconds"] + costs["fit_seconds"] - (study.budget or math.inf)
+        overrun = (
+            costs["search_seconds"]
+            + costs["fit_seconds"]
+            - (study.budget if study.budget and name in study.models else math.inf)
+        )
         rows.append(
             {
                 "study": study.name,

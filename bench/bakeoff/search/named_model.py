@@ -1,7 +1,7 @@
 """A study's model: a family under a name, with its search space for this data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from bakeoff.data.dataset import Dataset
 from bakeoff.data.splits import Split
 from bakeoff.errors import BadInput
 from bakeoff.models.digest import Digest
-from bakeoff.models.family import DataSummary, ModelFamily
+from bakeoff.models.family import DataSummary, ModelFamily, Params
+from bakeoff.models.portfolios import RecordedFamily, picks
 from bakeoff.models.user_code import UserCode, map_objects
 from bakeoff.search.space import Space
 from bakeoff.study import ModelSpec, Study
@@ -25,6 +26,10 @@ class NamedModel:
     spec: ModelSpec
     family: ModelFamily
     space: Space
+    is_bagged: bool
+    """Whether it exports its trials' fold pipelines, in place of a refit."""
+    shared_portfolio: list[tuple[int, Params, float]]
+    """Its part of the portfolio over all families: each point's place in that, and its usual cost."""
 
     def _given(self) -> list[Any]:
         """The user's own code and parameters."""
@@ -50,17 +55,38 @@ def lay_out_models(
     families: Mapping[str, ModelFamily], study: Study, dataset: Dataset, split: Split, folder: Path
 ) -> list[NamedModel]:
     """`folder` holds the user's own modules."""
-    summary, models = _summarise(dataset, split), []
+    summary, models = summarise(dataset, split), []
     for name, family in families.items():
         spec = study.models[name]
         if reason := family.why_unsuited(summary):
             raise BadInput(f"models.{name}: {reason}")
-        space = Space.build(name, family, spec, summary, folder, study.data.raw)
-        models.append(NamedModel(name, spec, family, space))
+        is_bagged = split.allows_bagging and spec.ensembles and spec.search != "none"
+        space = Space.build(
+            name, family, spec, replace(summary, is_bagged=is_bagged), folder, study.data.raw
+        )
+        models.append(
+            NamedModel(
+                name, spec, family, space, is_bagged, _shared_portfolio(family, space, summary)
+            )
+        )
     return models
 
 
-def _summarise(dataset: Dataset, split: Split) -> DataSummary:
+def _shared_portfolio(
+    family: ModelFamily, space: Space, data: DataSummary
+) -> list[tuple[int, Params, float]]:
+    if not (isinstance(family, RecordedFamily) and space.portfolio) or data.is_sparse:
+        return []
+    named = family.named_portfolio(data)
+    found: list[tuple[int, Params, float]] = []
+    for place, pick in enumerate(picks(data, "all")):
+        if pick.family == family.name:
+            point = space.nearest(named[pick.configuration])
+            found += [(place, point, pick.cost)] * all(point != other for _, other, _ in found)
+    return found
+
+
+def summarise(dataset: Dataset, split: Split) -> DataSummary:
     features = dataset.rows.features
     # A few short texts encode to a small dense block, and the data is then a table like any other.
     uses = (np.bincount(block[split.train].indices) for block in features.counts)
@@ -73,5 +99,6 @@ def _summarise(dataset: Dataset, split: Split) -> DataSummary:
         outputs=dataset.target.outputs,
         has_text=dataset.is_text,
         is_sparse=sum(int((counts > 1).sum()) for counts in uses) > _FEW_WORDS,
+        is_bagged=split.allows_bagging,
         has_weights=dataset.rows.weight is not None,
     )

@@ -3,8 +3,8 @@
 import time
 import traceback
 import uuid
-from collections import deque
-from collections.abc import Callable, Hashable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -72,6 +72,7 @@ class Pool:
         self.cluster, self.size, self._run = cluster, cluster.size, uuid.uuid4().hex
         self._needs: list[tuple[Callable[..., Any], Any]] = []
         self._has: dict[Worker, list[Any]] = {}
+        self._served: dict[Worker, set[Hashable]] = defaultdict(set)
         self._busy: dict[Worker, _Job] = {}
         self._waiting: deque[_Job] = deque()
         self._failed_starts, self._last_seen = 0, time.monotonic()
@@ -81,9 +82,10 @@ class Pool:
         self._needs = [(warm_up, family)]
         self._dispatch()
 
-    def prepare(self, data: SearchData, family: ModelFamily) -> None:
-        """Returns once every worker has the data and the family's libraries."""
-        self._needs, self._failed_starts = [(install, data), (warm_up, family)], 0
+    def prepare(self, data: SearchData, family: ModelFamily | None = None) -> None:
+        """Returns once every worker has the data and any family's libraries."""
+        needs: list[tuple[Callable[..., Any], Any]] = [(install, data), (warm_up, family)]
+        self._needs, self._failed_starts = needs[: 2 if family else 1], 0
         self._dispatch()
         while self._busy or not self._idle():
             self.collect()
@@ -91,6 +93,10 @@ class Pool:
     @property
     def free(self) -> int:
         return len(self._idle()) - len(self._waiting)
+
+    def next_has_served(self, model: str) -> bool:
+        """Whether the worker that gets the next job has had one with the tag (model, ...)."""
+        return any(model in self._served[worker] for worker in self._idle()[:1])
 
     def submit(self, tag: Hashable, function: Callable[..., Any], *arguments: Any) -> None:
         self._waiting.append(_Job(tag, function, arguments))
@@ -139,14 +145,23 @@ class Pool:
 
     def call(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
         """One job's result. Raises ModelFailed if it fails or takes longer than `seconds`."""
-        due = time.monotonic() + seconds
-        self.submit("call", function, *arguments)
-        while not (ended := self.collect()) and time.monotonic() < due:
-            pass
-        result = ended[0][1] if ended else self.abandon("call", f"timed out after {seconds:g} s")
+        (result,) = self.map(seconds, function, [arguments])
         if isinstance(result, Failure):
             raise ModelFailed(result.reason, result.output)
         return result
+
+    def map(
+        self, seconds: float, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """For jobs that take any worker as it is: each one's result or `Failure`."""
+        due = time.monotonic() + seconds
+        ended: dict[int, Any] = {}
+        for at, arguments in enumerate(jobs):
+            self.submit(at, function, *arguments)
+        while len(ended) < len(jobs) and time.monotonic() < due:
+            ended.update(self.collect())
+        late = f"timed out after {seconds:g} s"
+        return [ended[at] if at in ended else self.abandon(at, late) for at in range(len(jobs))]
 
     def close(self) -> None:
         for worker, job in list(self._busy.items()):
@@ -194,4 +209,6 @@ class Pool:
             job.future = worker.submit(
                 run_captured, job.id, job.function, self._run, *job.arguments
             )
-            job.tries = job.tries + 1
+            job.tries += 1
+            if isinstance(job.tag, tuple):
+                self._served[worker].add(job.tag[0])

@@ -45,6 +45,10 @@ class Proposer:
             return self.space.grid_point(number)
         if number < len(self.space.portfolio):
             return self.space.portfolio[number]
+        return self.sample(number, known, earlier)
+
+    def sample(self, number: int, known: Sequence[Trial], earlier: Sequence[Trial]) -> Params:
+        """A point beyond the portfolio."""
         rng = np.random.default_rng([self.seed, number])
         with optuna_silenced():
             point = self._sample(int(rng.integers(2**31)), known)
@@ -61,10 +65,8 @@ class Proposer:
         study = optuna.load_study(study_name=self._name, storage=self._view)
         point: dict[str, Any] = {}
         if self.strategy == "tpe" and len(known) >= _RANDOM_BELOW:
-            shown = {
-                trial.number: trial
-                for trial in (*ranked(known, self.sign)[:_BEST], *known[-_LATEST:])
-            }
+            by_loss = sorted(ranked(known, self.sign), key=lambda trial: trial.loss or 0)
+            shown = {trial.number: trial for trial in (*by_loss[:_BEST], *known[-_LATEST:])}
             self._view.trials = [self._freeze(shown[number]) for number in sorted(shown)]
             sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=0, constant_liar=False)
             varying = {key: axis for key, axis in distributions.items() if not axis.single()}
@@ -83,12 +85,12 @@ class Proposer:
         }
 
     def _freeze(self, trial: Trial) -> FrozenTrial:
-        """A trial that failed or ran out of time ranks last, so that its region is avoided."""
+        """By its smooth loss. One that failed or ran out of time ranks last, so that its region is avoided."""
         if trial.number not in self._frozen:
             is_complete = trial.state == "complete"
             frozen = optuna.create_trial(
                 state=TrialState.COMPLETE if is_complete else TrialState.PRUNED,
-                value=self.sign * trial.value if is_complete and trial.value is not None else None,
+                value=-trial.loss if is_complete and trial.loss is not None else None,
                 params=trial.point,
                 distributions=self.space.distributions,
                 intermediate_values={}

@@ -7,6 +7,7 @@ from typing import Literal
 from bakeoff.models.family import Params
 
 CUT_SHORT = "cut short by the budget"
+NO_TIME = "the time limit ended before it had a complete trial"
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Trial:
     """A smooth loss, which breaks ties."""
     fit_seconds: float = 0.0
     """Of one fold."""
+    predict_seconds: float = 0.0
+    """For the validation rows of all folds."""
     best_iteration: float | None = None
     started_on: float = 0.0
     """Seconds since 1970."""

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from bakeoff.atomic import write_atomically
 from bakeoff.listener import Listener
-from bakeoff.search.budget import Budget
-from bakeoff.search.named_model import NamedModel
+from bakeoff.search.budget import Budget, Clock
 from bakeoff.search.pool import Pool
 from bakeoff.search.worker import SearchData
 
@@ -18,17 +17,18 @@ class Repeat:
     seed: int
     data: SearchData
     budget: Budget
+    clock: Clock
     pool: Pool
     listener: Listener
     searches: Path
     """The part of the run folder that lets a run be carried on."""
 
-    def title(self, model: NamedModel) -> str:
-        return model.name if self.is_only else f"{model.name} (repeat {self.number})"
+    def title(self, model: str) -> str:
+        return model if self.is_only else f"{model} (repeat {self.number})"
 
-    def folder(self, model: NamedModel) -> Path:
-        return self.searches / model.name / str(self.number)
+    def folder(self, model: str) -> Path:
+        return self.searches / model / str(self.number)
 
-    def keep_log(self, model: NamedModel, job: str, text: str) -> None:
+    def keep_log(self, model: str, job: str, text: str) -> None:
         """What a failed job printed, and its traceback."""
         write_atomically(self.folder(model) / f"{job}.log", text)

@@ -81,17 +81,12 @@ class Space:
             raise BadInput(
                 f'{where}.{next(iter(distributions))}: search = "none" needs one value for each key'
             )
-        firsts = family.portfolio(data) if tuned else []
-        points = [
-            {
-                key: _nearest(axis, label((firsts[0] | first).get(key)))
-                for key, axis in distributions.items()
-            }
-            for first in firsts
-        ]
-        points = [point for at, point in enumerate(points) if point not in points[:at]]
         defaults = (dict(_preprocessing(family)()) if is_encoded else {}) | family.defaults(data)
-        space = cls(defaults, fixed, choices, distributions, points)
+        space = cls(defaults, fixed, choices, distributions, [])
+        configurations = family.portfolio(data) if tuned else []
+        for changes in configurations:
+            if (point := space.nearest(configurations[0] | changes)) not in space.portfolio:
+                space.portfolio.append(point)
         if spec.search == "grid" and space.size > MAX_GRID:
             raise BadInput(
                 f"{where}: a grid needs lists, or ranges with a step, and at most {MAX_GRID:,} points"
@@ -99,11 +94,22 @@ class Space:
         return space
 
     @property
+    def keys(self) -> list[str]:
+        """Those that are searched or fixed."""
+        return [*self.distributions, *self.fixed]
+
+    @property
     def size(self) -> float:
         return math.prod(
             len(values) if (values := _values(axis)) else math.inf
             for axis in self.distributions.values()
         )
+
+    def nearest(self, wanted: Params) -> Params:
+        """The point that is closest to a configuration."""
+        return {
+            key: _nearest(axis, label(wanted.get(key))) for key, axis in self.distributions.items()
+        }
 
     def grid_point(self, index: int) -> Params:
         axes = {key: _values(axis) for key, axis in self.distributions.items()}

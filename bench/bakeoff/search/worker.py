@@ -55,6 +55,8 @@ class SearchData:
     screen: Fold | None
     stopping: Array
     """Marks the rows on which a fit on all of them may stop early."""
+    warmed_up: set[str] = field(default_factory=set, init=False)
+    """The models whose libraries this worker has loaded."""
     _cache: OrderedDict[tuple[int, Encoding], PreprocessedFold] = field(
         default_factory=OrderedDict, init=False
     )

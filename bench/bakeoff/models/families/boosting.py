@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from bakeoff.arrays import Array, Matrix
 from bakeoff.models.family import (
     DataSummary,
     FitResult,
-    ModelFamily,
     Params,
     TrainingData,
     TreePreprocessing,
     thinned,
 )
+from bakeoff.models.portfolios import RecordedFamily
 
+Rows = tuple[Matrix, Array, Array | None]
 MOST_ROUNDS = 3_000
 _FASTEST_RATE = 0.4
 _CURVE_POINTS = 20
@@ -28,10 +30,22 @@ class Rounds:
 
     def __init__(self, most: int, params: Params, data: TrainingData) -> None:
         self.most, self.data = most, data
-        self.stops = bool(params["early_stopping"] and data.stopping.any())
+        self.stops = bool(params["early_stopping"] and (data.held_out or data.stopping.any()))
         self.patience = max(10, round(3 / params["learning_rate"]))
         self.done = self.best = 0
         self.curve: dict[int, float] = {}
+
+    def rows(self) -> tuple[Rows, Rows | None]:
+        """Those to learn from, and any to stop on."""
+        data = self.data
+        if self.stops and not data.held_out:
+            return data.rows(~data.stopping), data.rows(data.stopping)
+        return data.rows(), data.held_out if self.stops else None
+
+    @property
+    def kept(self) -> int:
+        """How many rounds the model should have. A bag cuts its models later."""
+        return self.done if self.data.held_out else self.best
 
     @property
     def is_complete(self) -> bool:
@@ -50,12 +64,15 @@ class Rounds:
     def result(self, model: Any) -> FitResult:
         if not self.stops:
             return FitResult(model, None, not self.is_complete, {"training loss": self.curve})
-        curves = {"stopping loss": thinned(list(self.curve.values()))}
-        return FitResult(model, self.best, not self.is_complete, curves)
+        losses = list(self.curve.values())
+        curves = {"stopping loss": thinned(losses)}
+        return FitResult(
+            model, self.best, not self.is_complete, curves, losses if self.data.held_out else []
+        )
 
 
-class Boosting(ModelFamily):
-    takes_weights = gains_from_seeds = True
+class Boosting(RecordedFamily):
+    takes_weights = gains_from_seeds = stops_in_step = True
     iteration = "round"
     rounds = "n_estimators"
     """The library's name for their number."""

@@ -32,6 +32,7 @@ from bakeoff.models.family import (
 from bakeoff.models.outputs import from_margins
 from bakeoff.study import Range
 
+_ROUNDS = "ntree_end"
 _LOSSES = {
     "binary": "Logloss",
     "multiclass": "MultiClass",
@@ -92,7 +93,7 @@ class CatBoost(Boosting):
             space |= {"one_hot_max_size": [10, 50], "max_ctr_complexity": [1, 2]}
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
         rate = 0.3 if is_heavy(data) or data.is_sparse else 0.12
         # A round's cost grows with columns, borders, classes and leaves, and hardly with few rows.
         is_costly = data.is_sparse or data.numbers * data.outputs > 100
@@ -107,11 +108,19 @@ class CatBoost(Boosting):
             "max_ctr_complexity": 1,
             "weighting": "binary",
         }
-        return [
-            first,
-            {"depth": 3 if is_costly else 4, "learning_rate": 0.7 * rate, "l2_leaf_reg": 1.0},
-            {"depth": 6 if is_costly else 8, "learning_rate": 0.7 * rate, "max_ctr_complexity": 2},
-        ]
+        return {
+            "plain": first,
+            "shallow": {
+                "depth": 3 if is_costly else 4,
+                "learning_rate": 0.7 * rate,
+                "l2_leaf_reg": 1.0,
+            },
+            "deep": {
+                "depth": 6 if is_costly else 8,
+                "learning_rate": 0.7 * rate,
+                "max_ctr_complexity": 2,
+            },
+        }
 
     def warm_up(self) -> None:
         import catboost  # noqa: F401
@@ -134,14 +143,18 @@ class CatBoost(Boosting):
                 "logging_level": "Silent",
             }
         )
-        train = _pool(data.categorical, *data.rows(~data.stopping if rounds.stops else None))
-        held = _pool(data.categorical, *data.rows(data.stopping)) if rounds.stops else None
+        train, held = (rows and _pool(data.categorical, *rows) for rows in rounds.rows())
         model.fit(train, eval_set=held, use_best_model=False, callbacks=[_Callback(rounds)])
-        model.shrink(min(rounds.best, model.tree_count_))
-        return rounds.result(model)
+        return rounds.result(self.truncate(model, rounds.kept))
+
+    def truncate(self, model: Any, iterations: int) -> Any:
+        # `shrink` fails on a model that has a tree without a split.
+        model.get_metadata()[_ROUNDS] = str(min(iterations, model.tree_count_))
+        return model
 
     def predict(self, model: Any, X: Matrix, task: str) -> Array:
-        margins = model.predict(_pool(model.get_cat_feature_indices(), X), thread_count=1)
+        rows, rounds = _pool(model.get_cat_feature_indices(), X), int(model.get_metadata()[_ROUNDS])
+        margins = model.predict(rows, ntree_end=rounds, thread_count=1)
         return from_margins(margins, task)
 
     def save(self, model: Any, path: Path) -> None:

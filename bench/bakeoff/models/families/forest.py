@@ -16,11 +16,11 @@ from bakeoff.models.family import (
     DataSummary,
     FitResult,
     Fraction,
-    ModelFamily,
     Params,
     TrainingData,
     TreePreprocessing,
 )
+from bakeoff.models.portfolios import RecordedFamily
 from bakeoff.study import Range
 
 _TREES_AT_ONCE = 25
@@ -104,7 +104,7 @@ class Trees:
         )
 
 
-class Forest(ModelFamily):
+class Forest(RecordedFamily):
     input = "trees"
     suffix = ".npz"
     Settings = ForestSettings
@@ -113,7 +113,9 @@ class Forest(ModelFamily):
     def space(self, data: DataSummary) -> Params:
         low, high = (0.003, 0.1) if data.is_sparse else (0.05, 1.0)
         space: Params = {
-            "n_estimators": 200 if data.rows < 3_000 else 100 if data.rows < 20_000 else 50,
+            # A bag has this many trees for each fold.
+            "n_estimators": (200 if data.rows < 3_000 else 100 if data.rows < 20_000 else 50)
+            // (2 if data.is_bagged else 1),
             "extra_trees": [True, False],
             "max_features": Range(low=low, high=high, log=True),
             "min_samples_leaf": Range(low=1, high=30, log=True),
@@ -125,7 +127,7 @@ class Forest(ModelFamily):
             space["criterion"] = ["gini", "entropy"]
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
         share = 0.01 if data.is_sparse else 0.7 if data.task == "regression" else 0.4
         first: Params = {
             "extra_trees": True,
@@ -134,12 +136,20 @@ class Forest(ModelFamily):
             "criterion": "entropy",
             "weighting": "counts",
         }
-        return [
-            first,
-            {"extra_trees": False, "max_features": share / 2, "min_samples_leaf": 1},
-            {"extra_trees": False, "max_features": 0.7 * share, "min_samples_leaf": 8},
-            {"min_samples_leaf": 1},
-        ]
+        return {
+            "extra trees": first,
+            "random forest": {
+                "extra_trees": False,
+                "max_features": share / 2,
+                "min_samples_leaf": 1,
+            },
+            "smooth random forest": {
+                "extra_trees": False,
+                "max_features": 0.7 * share,
+                "min_samples_leaf": 8,
+            },
+            "full extra trees": {"min_samples_leaf": 1},
+        }
 
     def warm_up(self) -> None:
         import sklearn.ensemble  # noqa: F401
@@ -163,7 +173,9 @@ class Forest(ModelFamily):
         )
         grown = 0
         while grown < wanted and not (grown and data.is_overdue):
-            grown = min(wanted, grown + _TREES_AT_ONCE) if data.deadline else wanted
+            grown = (
+                min(wanted, grown + min(max(grown, 2), _TREES_AT_ONCE)) if data.deadline else wanted
+            )
             forest.set_params(n_estimators=grown).fit(data.X, data.y, data.weight)
         return FitResult(Trees.of(forest, np.atleast_1d(prior)), cut_short=grown < wanted)
 

@@ -14,6 +14,7 @@ from bakeoff.models.families.boosting import (
     Boosting,
     BoostingSettings,
     Rounds,
+    Rows,
     is_heavy,
 )
 from bakeoff.models.family import (
@@ -85,7 +86,7 @@ class LightGBM(Boosting):
             space["min_data_per_group"] = Range(low=2, high=100, log=True)
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
         rate, is_small = 0.15 if is_heavy(data) else 0.06, data.rows < 2_000
         first: Params = {
             "learning_rate": rate,
@@ -100,12 +101,23 @@ class LightGBM(Boosting):
             "min_data_per_group": 10,
             "weighting": "counts",
         }
-        return [
-            first,
-            {"extra_trees": True, "num_leaves": 31 if is_small else 63, "min_child_samples": 3},
-            {"num_leaves": 5, "subsample": 0.7, "reg_lambda": 5.0},
-            {"num_leaves": 127, "min_child_samples": 5, "learning_rate": 0.7 * rate},
-        ]
+        return {
+            "plain": first,
+            "extra trees": {
+                "extra_trees": True,
+                "num_leaves": 31 if is_small else 63,
+                "min_child_samples": 3,
+            },
+            "small": {"num_leaves": 5, "subsample": 0.7, "reg_lambda": 5.0},
+            "large": {"num_leaves": 127, "min_child_samples": 5, "learning_rate": 0.7 * rate},
+            "small extra trees": {
+                "extra_trees": True,
+                "num_leaves": 8,
+                "min_child_samples": 5,
+                "colsample_bytree": 1.0,
+                "learning_rate": 1.5 * rate,
+            },
+        }
 
     def warm_up(self) -> None:
         import lightgbm  # noqa: F401
@@ -123,7 +135,9 @@ class LightGBM(Boosting):
             "force_row_wise": True,
         }
         columns = range(data.y.shape[1]) if data.y.ndim == 2 else [None]
-        boosters = [_start(settings, data, rounds.stops, column) for column in columns]
+        boosters = [
+            _start(settings, *rounds.rows(), data.categorical, column) for column in columns
+        ]
 
         def loss() -> float:
             scored = (booster.eval_valid() or booster.eval_train() for booster in boosters)
@@ -134,8 +148,11 @@ class LightGBM(Boosting):
             for booster in boosters:
                 booster.update()
             going = rounds.record(loss)
-        texts = (booster.model_to_string(num_iteration=rounds.best) for booster in boosters)
-        return rounds.result(list(map(_from_text, texts)))
+        return rounds.result(self.truncate(boosters, rounds.kept))
+
+    def truncate(self, model: list[Any], iterations: int) -> list[Any]:
+        """The copies hold none of the training rows."""
+        return [_from_text(booster.model_to_string(num_iteration=iterations)) for booster in model]
 
     def predict(self, model: list[Any], X: Matrix, task: str) -> Array:
         return np.column_stack([booster.predict(_accepted(X), num_threads=1) for booster in model])
@@ -149,26 +166,30 @@ class LightGBM(Boosting):
         return [_from_text(file.read_text(encoding="utf-8")) for file in files]
 
 
-def _start(settings: Params, data: TrainingData, stops: bool, column: int | None) -> Any:
+def _start(
+    settings: Params,
+    learned: Rows,
+    held: Rows | None,
+    categorical: tuple[int, ...],
+    column: int | None,
+) -> Any:
     import lightgbm
 
-    def dataset(chosen: Array | None, **options: Any) -> Any:
-        X, y, weight = data.rows(chosen)
+    def dataset(rows: Rows, **options: Any) -> Any:
+        X, y, weight = rows
         label = y if column is None else np.ascontiguousarray(y[:, column])
         return lightgbm.Dataset(
             _accepted(X),
             label,
             weight=weight,
-            categorical_feature=list(data.categorical),
+            categorical_feature=list(categorical),
             params=settings,
             **options,
         )
 
-    train = dataset(~data.stopping if stops else None)
+    train = dataset(learned)
     booster = lightgbm.Booster(settings, train)
-    return (
-        booster.add_valid(dataset(data.stopping, reference=train), "stopping") if stops else booster
-    )
+    return booster.add_valid(dataset(held, reference=train), "stopping") if held else booster
 
 
 def _from_text(text: str) -> Any:

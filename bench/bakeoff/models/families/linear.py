@@ -12,13 +12,13 @@ from bakeoff.models.family import (
     WEIGHTINGS,
     DataSummary,
     FitResult,
-    ModelFamily,
     Params,
     Positive,
     Preprocessing,
     TrainingData,
 )
 from bakeoff.models.outputs import from_margins
+from bakeoff.models.portfolios import RecordedFamily
 from bakeoff.study import Range
 
 _CERTAIN = 20.0
@@ -29,7 +29,7 @@ class LinearSettings(Preprocessing):
     loss: Literal["logistic", "hinge"] = "logistic"
 
 
-class Linear(ModelFamily):
+class Linear(RecordedFamily):
     """The model is one array: a row of coefficients for each input, then the intercepts."""
 
     Settings = LinearSettings
@@ -45,12 +45,20 @@ class Linear(ModelFamily):
             space["scaling"] = ["standard", "robust"]
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
-        if data.has_text:
-            first = {"C": 0.5, "loss": "hinge", "weighting": "tfidf", "scaling": "robust"}
-            return [first, {"C": 0.2}, {"C": 1.2}, {"C": 15.0, "loss": "logistic"}]
-        first = {"C": 1.0, "loss": "logistic", "scaling": "standard"}
-        return [first, {"C": 0.1, "scaling": "robust"}, {"C": 30.0}, {"C": 0.1, "loss": "hinge"}]
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
+        if data.is_sparse and data.has_text:
+            return {
+                "words": {"C": 0.5, "loss": "hinge", "weighting": "tfidf", "scaling": "robust"},
+                "words, strong": {"C": 0.2},
+                "words, weak": {"C": 1.2},
+                "words, logistic": {"C": 15.0, "loss": "logistic"},
+            }
+        return {
+            "plain": {"C": 1.0, "loss": "logistic", "scaling": "standard", "weighting": "tfidf"},
+            "strong": {"C": 0.1, "scaling": "robust"},
+            "weak": {"C": 30.0},
+            "hinge": {"C": 0.1, "loss": "hinge"},
+        }
 
     def warm_up(self) -> None:
         import sklearn.linear_model

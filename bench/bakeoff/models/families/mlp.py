@@ -1,4 +1,4 @@
-"""The MLP family. TensorFlow is imported only once a network is fitted or loaded."""
+"""The MLP family. TensorFlow is imported only to fit a network."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -10,25 +10,25 @@ from pydantic import AfterValidator, Field
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.errors import BadInput, unknown
+from bakeoff.models.dense import FUNCTIONS, PRELU
 from bakeoff.models.family import (
     WEIGHTINGS,
     Count,
     DataSummary,
     FitResult,
-    ModelFamily,
     NonNegative,
     Params,
     Positive,
     Preprocessing,
     TrainingData,
 )
+from bakeoff.models.keras_file import read_keras, write_keras
+from bakeoff.models.outputs import from_network
+from bakeoff.models.portfolios import RecordedFamily
 from bakeoff.models.user_code import UserCode
 from bakeoff.study import Range, Spec
 
-ACTIVATIONS = (
-    "relu", "silu", "tanh", "selu", "elu", "gelu", "mish", "leaky_relu", "prelu", "relu6", "swish",
-    "sigmoid", "hard_sigmoid", "softmax", "softplus", "softsign", "exponential", "linear",
-)  # fmt: skip
+ACTIVATIONS = (*FUNCTIONS, PRELU)
 OPTIMIZERS = Literal[
     "adam", "adamw", "adamax", "nadam", "rmsprop", "sgd", "adagrad", "adadelta", "ftrl", "lion"
 ]
@@ -81,10 +81,11 @@ class MLPSettings(Preprocessing):
     validation_split: Rate = 0.0
 
 
-class MLP(ModelFamily):
+class MLP(RecordedFamily):
     Settings = MLPSettings
     suffix = ".keras"
     takes_weights = gains_from_seeds = True
+    import_seconds = 3.0
     iteration = "epoch"
     main_params = ("activation", "depth", "width", "optimizer", "dropout")
 
@@ -94,18 +95,18 @@ class MLP(ModelFamily):
         space: Params = {
             "activation": ["relu", "silu", "tanh", "selu"],
             "depth": Range(low=1, high=2 if data.is_sparse else 4),
-            "width": Range(low=32, high=384, log=True),
+            "width": Range(low=32, high=512, log=True),
             "optimizer": ["adam", "rmsprop", "sgd"],
             "dropout": Range(low=0.0, high=0.7 if data.is_sparse else 0.5, step=0.05),
             "learning_rate": Range(low=1e-3, high=4e-2, log=True),
             "batch_size": [batch // 2, batch, batch * 2],
             "weight_decay": Range(low=3e-3, high=1.0 if data.is_sparse else 5.0, log=True),
             "epochs": Range(
-                low=max(2, epochs // 10), high=epochs * (3 if data.is_sparse else 6), log=True
+                low=max(2, epochs // 10), high=epochs * (3 if data.is_sparse else 10), log=True
             ),
             "schedule": "cosine",
             "momentum": 0.9,
-            "scaling": "robust",
+            "scaling": ["robust", "quantile"] if data.numbers else "robust",
         }
         if data.task != "regression":
             space["label_smoothing"] = Range(low=0.0, high=0.2, step=0.05)
@@ -113,32 +114,69 @@ class MLP(ModelFamily):
             space["bins"] = sorted({0, data.bins(8), data.bins(32)})
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
-        epochs = _epochs(data)
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
+        epochs, batch = _epochs(data), _batch_size(data)
         first: Params = {
-            "activation": "silu", "depth": 1, "width": 128, "optimizer": "adam", "dropout": 0.3,
-            "learning_rate": 8e-3, "batch_size": _batch_size(data), "weight_decay": 0.5,
-            "label_smoothing": 0.0, "epochs": epochs // 4, "bins": data.bins(16), "weighting": "tfidf",
-        }  # fmt: skip
+            "activation": "silu",
+            "depth": 1,
+            "width": 128,
+            "optimizer": "adam",
+            "dropout": 0.3,
+            "learning_rate": 8e-3,
+            "batch_size": batch,
+            "weight_decay": 0.5,
+            "label_smoothing": 0.0,
+            "epochs": epochs // 4,
+            "scaling": "robust",
+            "bins": data.bins(16),
+            "weighting": "tfidf",
+        }
         if data.is_sparse:
             first |= {"activation": "tanh", "width": 256, "dropout": 0.5, "learning_rate": 1e-2}
             first |= {"weight_decay": 0.02, "label_smoothing": 0.1, "epochs": epochs}
-            return [
-                first,
-                {"activation": "silu", "epochs": epochs * 3 // 2},
-                {"label_smoothing": 0.0, "learning_rate": 5e-3},
-            ]
+            return {
+                "words": first,
+                "words, longer": {"activation": "silu", "epochs": epochs * 3 // 2},
+                "words, unsmoothed": {"label_smoothing": 0.0, "learning_rate": 5e-3},
+            }
         # Noisy data wants a short, strongly regularised fit; clean data a deep and long one.
-        deep: Params = {"depth": 3, "dropout": 0.0, "weight_decay": 0.05, "epochs": epochs}
-        trials: list[Params] = [
-            first,
-            deep | {"learning_rate": 0.02, "bins": 0},
-            deep | {"activation": "relu", "bins": data.bins(32)},
-            {"bins": 0},
-            {"activation": "relu", "depth": 2, "weight_decay": 3.0, "epochs": epochs // 2},
-        ]
-        long = deep | {"learning_rate": 0.015, "dropout": 0.05, "bins": 0, "epochs": 3 * epochs}
-        return trials + [long] * (data.rows > 2_000)
+        deep: Params = {
+            "depth": 3,
+            "dropout": 0.0,
+            "weight_decay": 0.05,
+            "epochs": epochs,
+            "bins": 0,
+        }
+        medium: Params = {"depth": 2, "dropout": 0.15, "weight_decay": 0.3, "epochs": epochs // 2}
+        long = deep | {"learning_rate": 0.015, "dropout": 0.05, "epochs": 3 * epochs}
+        fine, ranks = {"bins": data.bins(32)}, {"scaling": "quantile"}
+        return {
+            "short": first,
+            "short, no bins": {"bins": 0},
+            "short, ranks": {"bins": 0, "learning_rate": 0.015} | ranks,
+            "short, small": {
+                "width": 32,
+                "dropout": 0.1,
+                "learning_rate": 0.02,
+                "weight_decay": 1.0,
+            },
+            "decayed": {
+                "activation": "relu",
+                "depth": 2,
+                "weight_decay": 3.0,
+                "epochs": epochs // 2,
+            },
+            "medium": medium,
+            "medium, no bins": medium | {"bins": 0, "learning_rate": 0.015},
+            "medium, ranks": medium | ranks | {"activation": "relu", "bins": data.bins(8)},
+            "deep": deep | {"learning_rate": 0.02},
+            "deep, narrow": deep
+            | {"width": 64, "learning_rate": 0.03, "weight_decay": 0.2, "dropout": 0.05},
+            "deep, bins": deep | fine | {"activation": "relu"},
+            "deep, decayed": deep | {"dropout": 0.1, "weight_decay": 1.0, "bins": data.bins(16)},
+            "long": long,
+            "long, ranks": long | ranks | {"dropout": 0.15, "weight_decay": 0.2},
+        }
 
     def narrow(self, space: Params, given: Mapping[str, Any]) -> Params:
         unused = {"depth", "width"} if "layers" in given else set()
@@ -192,16 +230,22 @@ class MLP(ModelFamily):
         return {"x": x.tolist(), "curves": curves} if curves else None
 
     def predict(self, model: Any, X: Matrix, task: str) -> Array:
+        if not model.needs_keras:
+            return from_network(model.forward(X), task)
         from bakeoff.models.neural import training
 
-        return training.network_outputs(model, X, task)
+        return from_network(training.network_outputs(model, X), task)
 
     def save(self, model: Any, path: Path) -> None:
+        if not model.needs_keras:
+            return write_keras(model, path)
         from bakeoff.models.neural import saving
 
-        saving.save_network(model, path)
+        return saving.save_network(model, path)
 
     def load(self, path: Path) -> Any:
+        if not path.with_suffix(".pkl").exists():
+            return read_keras(path)
         from bakeoff.models.neural import saving
 
         return saving.load_network(path)

@@ -25,6 +25,7 @@ class OwnKeras(ModelFamily):
     """Without `code`, it can only load and predict."""
 
     name = "keras"
+    import_seconds = 3.0
     iteration = "epoch"
     takes_weights = True
 

@@ -82,13 +82,20 @@ class XGBoost(Boosting):
             **({"weighting": WEIGHTINGS} if data.has_text else {}),
         }
 
-    def portfolio(self, data: DataSummary) -> list[Params]:
+    def configurations(self, data: DataSummary) -> dict[str, Params]:
         rate = 0.25 if is_heavy(data) else 0.08
         light = 0.2 if data.task == "multiclass" else 1.0
         first: Params = {
-            "learning_rate": rate, "max_depth": 6, "min_child_weight": light, "subsample": 0.85,
-            "colsample_bynode": 0.4, "gamma": 1e-3, "reg_alpha": 1e-3, "reg_lambda": 1.0,
-        }  # fmt: skip
+            "learning_rate": rate,
+            "max_depth": 6,
+            "min_child_weight": light,
+            "subsample": 0.85,
+            "colsample_bynode": 0.4,
+            "gamma": 1e-3,
+            "reg_alpha": 1e-3,
+            "reg_lambda": 1.0,
+            "max_bin": 256,
+        }
         if data.is_sparse:
             first |= {
                 "max_depth": 3,
@@ -97,24 +104,28 @@ class XGBoost(Boosting):
                 "weighting": "counts",
             }
             first |= {"gamma": 0.3, "reg_alpha": 0.3, "reg_lambda": 5.0}
-            return [first, {"max_depth": 5, "colsample_bynode": 0.03, "reg_lambda": 10.0}]
-        return [
-            first,
-            {"max_depth": 3, "subsample": 0.7, "colsample_bynode": 0.3, "reg_lambda": 5.0},
-            {
-                "max_depth": 9,
-                "min_child_weight": 4 * light,
-                "learning_rate": rate * 0.6,
-                "max_bin": 1_024,
-                "reg_lambda": 3.0,
+            return {
+                "words": first,
+                "words, deeper": {"max_depth": 5, "colsample_bynode": 0.03, "reg_lambda": 10.0},
+            }
+        deep = {"max_depth": 9, "learning_rate": rate * 0.6, "reg_lambda": 3.0}
+        return {
+            "plain": first,
+            "shallow": {
+                "max_depth": 3,
+                "subsample": 0.7,
+                "colsample_bynode": 0.3,
+                "reg_lambda": 5.0,
             },
-            {
+            "deep": deep | {"min_child_weight": 4 * light, "max_bin": 1_024},
+            "stumps": {
                 "max_depth": 2,
                 "min_child_weight": 3 * light,
                 "subsample": 0.6,
                 "colsample_bynode": 0.15,
             },
-        ]
+            "all columns": {"max_depth": 4, "colsample_bynode": 1.0, "subsample": 0.7},
+        }
 
     def warm_up(self) -> None:
         import xgboost  # noqa: F401
@@ -123,11 +134,11 @@ class XGBoost(Boosting):
         import xgboost
 
         rounds = Rounds(params["n_estimators"], params, data)
-        X, y, weight = data.rows(~data.stopping if rounds.stops else None)
+        (X, y, weight), held = rounds.rows()
         train = xgboost.QuantileDMatrix(X, y, weight=weight, max_bin=params["max_bin"], nthread=1)
         scored: Any = train
-        if rounds.stops:
-            X, y, weight = data.rows(data.stopping)
+        if held:
+            X, y, weight = held
             scored = xgboost.DMatrix(X, y, weight=weight, nthread=1)
         settings = self.native_params(params) | {
             "objective": _OBJECTIVES[data.task],
@@ -140,7 +151,10 @@ class XGBoost(Boosting):
         while going:
             booster.update(train, rounds.done)
             going = rounds.record(lambda: float(booster.eval(scored).rpartition(":")[2]))
-        return rounds.result(booster[: rounds.best])
+        return rounds.result(self.truncate(booster, rounds.kept))
+
+    def truncate(self, model: Any, iterations: int) -> Any:
+        return model[:iterations]
 
     def predict(self, model: Any, X: Matrix, task: str) -> Array:
         return np.asarray(model.inplace_predict(sparse.csr_matrix(X) if sparse.issparse(X) else X))

@@ -10,12 +10,13 @@ import tensorflow as tf
 from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
+from bakeoff.models.dense import PRELU
 from bakeoff.models.neural.batches import Feed, Rows, batch_bounds, to_tensors
 from bakeoff.models.neural.general import predict_model
 from bakeoff.models.neural.graph import Structure, graph_for
 from bakeoff.models.neural.known import ACTIVATIONS, builtin_loss, compiled_metrics, scores_by_row
 from bakeoff.models.neural.loop import Logs, as_logs
-from bakeoff.models.neural.network import PRELU, Network
+from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.optimizer import SLOTS, OptimizerState
 from bakeoff.models.neural.settings import on_tensorflow
 

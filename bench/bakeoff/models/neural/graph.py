@@ -13,8 +13,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from bakeoff.models.dense import PRELU, Layer, group_by_layer, weight_names
 from bakeoff.models.neural.batches import SPARSE_SPEC, cut_batch, cut_sparse, take
-from bakeoff.models.neural.network import PRELU, Layer, group_by_layer, weight_names
 from bakeoff.models.neural.optimizer import SLOTS, apply_update
 from bakeoff.models.neural.tracing import trace
 

@@ -13,13 +13,15 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import column_or_1d
 
 from bakeoff.arrays import Array, Matrix
+from bakeoff.models.dense import Activation, Layer
 from bakeoff.models.neural.batches import Rows
 from bakeoff.models.neural.fused import FusedTrainer, predict_network
 from bakeoff.models.neural.known import builtin_loss
 from bakeoff.models.neural.loop import Plan, Trainer
-from bakeoff.models.neural.network import Activation, Layer, Network
+from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.optimizer import OptimizerState
 from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor, LazyModelWrapper
+from bakeoff.models.outputs import as_probabilities
 
 
 class _MLP(LazyModelWrapper):
@@ -252,16 +254,6 @@ class _LabelColumns:
             chosen = (outputs[:, 0] > 0.5).astype(int) if self.single else outputs.argmax(axis=1)
             return np.asarray(self.classes[chosen])
         return as_probabilities(outputs, self.single)
-
-
-def as_probabilities(outputs: Array, one_for_two: bool) -> Array:
-    """A row for each row that sums to 1, whatever the last activation was."""
-    outputs = outputs.astype(np.float64)
-    if one_for_two:
-        return np.column_stack([1 - outputs, outputs]).clip(0, 1)
-    # Shifting, unlike clipping, keeps the order of negative outputs.
-    outputs = outputs - np.minimum(outputs.min(axis=1, keepdims=True), 0) + 1e-30
-    return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
 
 
 class KerasMLPClassifier(_MLP, KerasClassifier):

@@ -1,49 +1,21 @@
-"""A chain of dense layers as plain data, and its translation to and from a Keras model.
+"""The translation of a chain of dense layers to and from a Keras model.
 
 Building a Keras model costs more than training a small one, so a search works on this form.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import keras
 import numpy as np
 
 from bakeoff.arrays import Array
+from bakeoff.models.dense import PRELU, Activation, DenseChain, Layer, weight_names
 from bakeoff.models.neural.known import steps_of
 
-Activation = str | Callable[[Any], Any]
-PRELU = "prelu"
-T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Layer:
-    """A dense layer, its activation, and the dropout that follows it."""
-
-    units: int
-    activation: Activation = "linear"
-    use_bias: bool = True
-    dropout: float = 0.0
-
-
-def group_by_layer(layers: Sequence[Layer], weights: Sequence[T]) -> Iterator[dict[str, T]]:
-    """Name a flat list in Keras's order of weights: kernel, then any bias, then any PReLU slope."""
-    remaining = iter(weights)
-    for layer in layers:
-        yield {name: next(remaining) for name in weight_names(layer)}
-
-
-def weight_names(layer: Layer) -> list[str]:
-    return ["kernel"] + ["bias"] * layer.use_bias + ["slope"] * (layer.activation == PRELU)
-
-
-@dataclass
-class Network:
-    layers: tuple[Layer, ...]
-    weights: list[Array]
-
+class Network(DenseChain):
     @classmethod
     def start(cls, inputs: int, layers: Sequence[Layer], rng: np.random.Generator) -> Self:
         """Keras's default start: Glorot-uniform kernels, zero biases and slopes."""

@@ -13,8 +13,9 @@ from bakeoff.models.family import FitResult, Params, TrainingData
 from bakeoff.models.neural.general import predict_model
 from bakeoff.models.neural.logits import SAMPLE_ROWS, are_probabilities, gives_logits
 from bakeoff.models.neural.settings import default_settings
-from bakeoff.models.neural.training import as_outputs, fit_estimator, replay_epochs
+from bakeoff.models.neural.training import fit_estimator, replay_epochs
 from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor
+from bakeoff.models.outputs import from_network
 
 Build = Callable[..., keras.Model]
 
@@ -35,7 +36,7 @@ class BuiltModel:
             self.model = self.build(**self.arguments)
             predict_model(self.model, X[:1])
             self.model.set_weights(self.weights)
-        return as_outputs(predict_model(self.model, X), task, self.from_logits)
+        return from_network(predict_model(self.model, X), task, self.from_logits)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": None}

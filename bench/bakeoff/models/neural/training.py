@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from scipy.special import expit, softmax
 
 from bakeoff.arrays import Array, Matrix
+from bakeoff.models.dense import PRELU, Activation, Layer
 from bakeoff.models.family import FitResult, Params, TrainingData, log_spaced_steps, thinned
 from bakeoff.models.neural.fused import predict_network
 from bakeoff.models.neural.general import predict_model
-from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor, as_probabilities
-from bakeoff.models.neural.network import PRELU, Activation, Layer, Network
+from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor
+from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.settings import default_settings
 
 
@@ -23,16 +23,6 @@ def use_one_thread() -> None:
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(1)
         tf.config.threading.set_inter_op_parallelism_threads(1)
-
-
-def as_outputs(values: Array, task: str, from_logits: bool = False) -> Array:
-    if from_logits:
-        values = values.astype(np.promote_types(values.dtype, np.float32))
-        one_each = task == "multilabel" or values.shape[1] == 1
-        values = expit(values) if one_each else softmax(values, axis=1)
-    if task in ("binary", "multiclass"):
-        return as_probabilities(values, values.shape[1] == 1)
-    return values.clip(0, 1) if task == "multilabel" else values
 
 
 def fit_estimator(
@@ -87,8 +77,8 @@ def replay_mlp(params: Params, data: TrainingData) -> Iterator[tuple[int, Networ
 
 
 @default_settings()
-def network_outputs(network: Network, X: Matrix, task: str) -> Array:
-    return as_outputs(predict_network(network, X), task)
+def network_outputs(network: Network, X: Matrix) -> Array:
+    return predict_network(network, X)
 
 
 @default_settings()
