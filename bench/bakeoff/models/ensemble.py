@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bakeoff.arrays import Array
 from bakeoff.data.features import Features
@@ -111,12 +113,17 @@ class Ensemble:
         """The forms of the rows that its members need."""
         return {member.encoder.scaling for member in self.members}
 
-    def predict(self, features: Features) -> Array:
+    def predict(self, features: Features, threads: int = 1) -> Array:
+        """The result does not depend on `threads`."""
+        is_safe = all(member.family.is_thread_safe(member.model) for member in self.members)
         starts = range(0, len(features), _ROWS_AT_ONCE)
         pieces = (features.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-        return np.concatenate([self._mean(piece) for piece in pieces])
+        if threads == 1 or len(self.members) == 1 or not is_safe:
+            return np.concatenate([self._mean(piece, map) for piece in pieces])
+        with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
+            return np.concatenate([self._mean(piece, pool.map) for piece in pieces])
 
-    def _mean(self, features: Features) -> Array:
-        weighted = zip(self.members, self.weights, strict=True)
-        total = sum(weight * member.predict(features) for member, weight in weighted)
+    def _mean(self, features: Features, each: Callable[..., Iterable[Array]]) -> Array:
+        outputs = each(lambda member: member.predict(features), self.members)
+        total = sum(weight * part for weight, part in zip(self.weights, outputs, strict=True))
         return with_temperature(np.asarray(total / sum(self.weights)), self.temperature)

@@ -158,6 +158,10 @@ class ModelFamily:
         """A probability for each class or label, or a value for each target."""
         return estimator_outputs(model, X, task)
 
+    def is_thread_safe(self, model: Any) -> bool:
+        """Whether it may predict while the other members of its ensemble do."""
+        return False
+
     def save(self, model: Any, path: Path) -> None:
         """Further files may stand beside `path`, if their names start with its stem."""
         path.write_bytes(cloudpickle.dumps(model))

@@ -3,7 +3,7 @@
 import json
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bakeoff.models.family import DataSummary, ModelFamily, Params
 
@@ -39,6 +39,9 @@ class RecordedFamily(ModelFamily):
     def configurations(self, data: DataSummary) -> dict[str, Params]:
         """Candidates by name, each as its changes to the first. For sparse data, the portfolio itself."""
         raise NotImplementedError
+
+    def is_thread_safe(self, model: Any) -> bool:
+        return self.code is None
 
     def named_portfolio(self, data: DataSummary) -> dict[str, Params]:
         candidates = self.configurations(data)

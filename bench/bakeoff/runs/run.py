@@ -24,6 +24,7 @@ from bakeoff.data.targets import Target
 from bakeoff.errors import BadInput, describe, unknown
 from bakeoff.migration import upgraded_details, upgraded_facts
 from bakeoff.models.ensemble import Ensemble
+from bakeoff.processes import usable_cores
 from bakeoff.runs.csv_text import read_csv
 from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, REFIT, RunFacts, read_json, read_state
 from bakeoff.runs.labels import prediction_columns
@@ -160,7 +161,8 @@ class Run:
             kept[name] = table.frame[name].array
         if table is not None:
             self._warn_of_unseen(ensemble, features, table)
-        columns = prediction_columns(self.target, ensemble.predict(features), ensemble.threshold)
+        outputs = ensemble.predict(features, usable_cores())
+        columns = prediction_columns(self.target, outputs, ensemble.threshold)
         kept = {
             f"input_{name}" if name in columns else name: values for name, values in kept.items()
         }

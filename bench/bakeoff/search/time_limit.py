@@ -17,7 +17,7 @@ from bakeoff.search.records import NO_TIME
 from bakeoff.search.repeat import Repeat
 from bakeoff.text import counted
 
-_LONGEST_SHARE, _REFIT_SHARE = 0.45, 0.5
+_LONGEST_SHARE, _REFIT_SHARE, _OVERRUN_SHARE = 0.45, 0.5, 0.15
 _LAST_CALL = 0.4
 """Once only this share of the time is left, a model that has had no trial goes first."""
 _EXPLORATION = 0.04
@@ -103,8 +103,10 @@ class _Scheduler:
             for (name, number), result in self.pool.collect():
                 by_name[name].record(number, result)
             values = [search.best[0].value or 0 for search in self.searches if search.best]
+            # Ending a trial loses its work and its worker, so it is done only when time is short.
+            spare = min(max(self._seconds_left(), 0), _OVERRUN_SHARE * self.total)
             for search in self.searches:
-                grace = GRACE_SECONDS / 2 + search.model.family.import_seconds
+                grace = GRACE_SECONDS / 2 + spare + search.model.family.import_seconds
                 search.end_overdue(grace, grace if values else _OF_NO_MODEL_SECONDS)
             best = max(values, key=lambda value: self.repeat.data.metric.sign * value, default=None)
             share = 1 - self.repeat.clock.left() / self.total

@@ -16,6 +16,8 @@ from bakeoff.search.shortlist import Cutoff
 from bakeoff.search.worker import SCREEN, PreprocessedFold, SearchData, installed, warm_up
 
 _SLACK = 1.5
+_KEPT_FIT_SHARE = 0.8
+"""Of its time, for a fit that will be kept even if cut. Predicting and saving take the rest."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _cross_validate(data: SearchData, spec: TrialSpec, deadline: float) -> Trial
         began = time.monotonic()
         # A trial that cannot finish is found out early, in the share of its time that one fit has.
         sizes = [len(data.steps[later].train) for later in steps[at:]]
-        share = min(1, (1 if spec.keeps_cut_fits else _SLACK) * sizes[0] / sum(sizes))
+        share = min(1, (_KEPT_FIT_SHARE if spec.keeps_cut_fits else _SLACK) * sizes[0] / sum(sizes))
         fold = _fit_fold(data, spec, step, began + share * (deadline - began))
         if step != SCREEN:
             folds[step] = fold

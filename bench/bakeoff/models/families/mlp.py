@@ -236,6 +236,9 @@ class MLP(RecordedFamily):
 
         return from_network(training.network_outputs(model, X), task)
 
+    def is_thread_safe(self, model: Any) -> bool:
+        return super().is_thread_safe(model) and not (model and model.needs_keras)
+
     def save(self, model: Any, path: Path) -> None:
         if not model.needs_keras:
             return write_keras(model, path)
