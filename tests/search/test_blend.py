@@ -145,3 +145,20 @@ def test_a_limit_that_is_too_short_or_a_model_that_hangs_still_leaves_a_model(se
     run = limited(frame, target="churn", time_limit=3, models=models, **settings)
     # The stuck fit would take ten minutes.
     assert (run.best, time.monotonic() - began < 120) == ("linear", True)
+
+
+@pytest.mark.parametrize(
+    ("metric", "winner"),
+    [
+        ("root_mean_squared_error", 0),
+        ("mean_absolute_percentage_error", 1),
+        ("root_mean_squared_log_error", 1),
+        ("mean_poisson_deviance", 1),
+        ("mean_gamma_deviance", 1),
+    ],
+)
+def test_the_weights_follow_a_regression_metric(metric, winner):
+    truth = np.exp(np.random.default_rng(0).uniform(0, 9, (2_000, 1)))
+    off_by_a_sum, off_by_a_share = truth + 40, truth * 1.1
+    known = Predictions("regression", truth, off_by_a_sum, None)
+    assert blend_weights(known, [off_by_a_sum, off_by_a_share], metric, 8).argmax() == winner

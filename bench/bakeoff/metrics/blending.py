@@ -1,6 +1,6 @@
 """Weights and a temperature for a mean of models, from their out-of-fold predictions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,10 +24,23 @@ def _cells(known: Predictions, outputs: Array) -> Array:
     return np.take_along_axis(outputs, known.truth[:, None], axis=1)
 
 
-def _cell_loss(task: str, metric: str) -> Callable[[Array], Array]:
-    if task != "regression":
-        return lambda chance: -np.log(np.maximum(chance, _SMALLEST))
-    return np.abs if "absolute" in metric else np.square
+def _cell_loss(known: Predictions, metric: str, cells: Array, used: Array) -> Array:
+    """Of the cells that `used` marks, up to terms that are the same for every model."""
+    if known.task != "regression":
+        return np.asarray(-np.log(np.maximum(cells, _SMALLEST)))
+    if not any(word in metric for word in ("percentage", "log_error", "deviance")):
+        return np.abs(cells) if "absolute" in metric else np.square(cells)
+    truth = known.truth.ravel()[used]
+    values = truth + cells * (known.truth.std() or 1)
+    if "percentage" in metric:
+        return np.asarray(abs(values / truth - 1))
+    if "log_error" in metric:
+        return np.asarray(np.square(np.log(np.maximum(1 + values, _SMALLEST) / (1 + truth))))
+    # Residuals in single precision can put a tiny prediction at or below 0.
+    values = np.maximum(values, _SMALLEST * truth.mean())
+    if "poisson" in metric:
+        return np.asarray(values - truth * np.log(values))
+    return np.asarray(np.log(values) + truth / values)
 
 
 def blend_weights(known: Predictions, candidates: Sequence[Array], metric: str, most: int) -> Array:
@@ -40,13 +53,14 @@ def blend_weights(known: Predictions, candidates: Sequence[Array], metric: str, 
     known = known.take(rows)
     cells = np.array([_cells(known, outputs[rows]).ravel() for outputs in candidates], np.float32)
     weight = np.repeat(known.weights, cells.shape[1] // len(rows)).astype(np.float32)
-    loss, picks = _cell_loss(known.task, metric), np.zeros(len(candidates))
+    picks = np.zeros(len(candidates))
     is_small = cells.shape[1] < _SUBSAMPLED_BELOW
     for _ in range(_SUBSAMPLES if is_small else 1):
         used = rng.random(len(weight)) < (_SUBSAMPLE_SHARE if is_small else 1)
         sample, total = cells[:, used], np.zeros(used.sum(), np.float32)
         for size in range(1, _STEPS + 1):
-            chosen = (loss((total + sample) / size) @ weight[used]).argmin()
+            losses = _cell_loss(known, metric, (total + sample) / size, used)
+            chosen = (losses @ weight[used]).argmin()
             total += sample[chosen]
             picks[chosen] += 1
     picks[np.argsort(-picks, kind="stable")[most:]] = 0
