@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 from peers.harness import Case, Row, run_command
 from tables import CLASSIC, table_file
 
 
 def reuters_cases() -> Iterator[Case]:
-    for study, seed in (("reuters", 0), ("reuters", 1), ("reuters", 2), ("reuters-10k", 0)):
+    for study, seed in product(("reuters", "reuters-10k"), range(3)):
         yield Case(
             {"study": study, "seed": seed},
             partial(run_command, f"{study}-seed-{seed}", study, "--seed", seed),

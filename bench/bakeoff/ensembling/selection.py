@@ -14,12 +14,18 @@ _DRAWS, _BUNDLES = 30, 200
 _STANDARD_ERRORS = 0.5
 
 
-def resampled_scores(predictions: Predictions, metric: Metric) -> Array:
+def _resampled_scores(predictions: Predictions, metric: Metric) -> Array:
     """A small bootstrap, with the same draws for any predictions of the same rows."""
     bundle = np.arange(len(predictions.truth)) % _BUNDLES
     return metric.resample(
         predictions, bundle, np.random.default_rng(0).poisson(size=(_DRAWS, _BUNDLES))
     )
+
+
+def gap_noise(one: Predictions, other: Predictions, metric: Metric) -> float:
+    """The standard error of the gap between two scores on the same rows."""
+    gaps = _resampled_scores(one, metric) - _resampled_scores(other, metric)
+    return float(np.std(gaps[np.isfinite(gaps)])) if np.isfinite(gaps).any() else 0.0
 
 
 def pick_members(
@@ -31,8 +37,10 @@ def pick_members(
     fall further below the `best` trial than noise would explain.
     """
     smooth = smooth_metric(best.task, metric)
-    draws = resampled_scores(best, metric)
-    noise = np.std(draws[np.isfinite(draws)]) if np.isfinite(draws).any() else 0.0
+    rivals = [replace(best, outputs=outputs) for outputs in candidates.values()]
+    # The best trial is among them, with a gap of 0.
+    noises = sorted(gap_noise(best, rival, metric) for rival in rivals)
+    noise = noises[len(noises) // 2]
     good_enough = metric.sign * metric.score(best) - _STANDARD_ERRORS * noise
     total = np.zeros_like(best.outputs)
     for size in count(1):
