@@ -23,6 +23,13 @@ Y = X.sum(axis=1) + 3 * (X[:, 0] * X[:, 1] > 0) + rng.normal(size=500) / 3
 PAIR = {"models": {"linear": {}, "xgboost": {"params": {"learning_rate": 0.3}}}, "folds": 3}
 
 
+def test_threads_do_not_change_a_prediction():
+    run = compare(X, Y, **PAIR)
+    rows = run.schema.features(pd.DataFrame(X).rename(columns=str), run.schema.style)
+    blend = run._model("blend", all_rows=False)
+    np.testing.assert_array_equal(blend.predict(rows, threads=3), blend.predict(rows))
+
+
 def test_a_bag_is_the_mean_of_its_fold_models_and_nothing_is_refitted(tmp_path):
     class Counting(LinearRegression):
         def fit(self, X, y):
@@ -162,3 +169,13 @@ def test_the_weights_follow_a_regression_metric(metric, winner):
     off_by_a_sum, off_by_a_share = truth + 40, truth * 1.1
     known = Predictions("regression", truth, off_by_a_sum, None)
     assert blend_weights(known, [off_by_a_sum, off_by_a_share], metric, 8).argmax() == winner
+
+
+def test_the_cheaper_of_two_bags_is_known_from_the_time_of_their_trials():
+    models = {
+        "slow": {"estimator": Faulty(pause=0.2)},
+        "quick": {"estimator": Faulty()},
+    }
+    verdict = compare(churn_table(), target="churn", models=models).verdict
+    assert "quick is the cheaper" in verdict
+    assert float(verdict.split(" against ")[-1].split()[0]) >= 5 * 0.2 / 2

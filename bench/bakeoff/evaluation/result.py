@@ -26,6 +26,8 @@ class ModelResult:
     validation_score: float = math.nan
     members: int = 0
     is_preferred: bool = False
+    training_seconds: float = 0.0
+    """What fitting the exported model took. A bag was fitted during the search."""
     cut_short: bool = False
     test_looks: int = 0
     """How often this model of this run has been scored on the test rows."""
@@ -68,6 +70,7 @@ def predict_test_rows(
                 validation_score=ensemble.validation_score,
                 members=ensemble.pipelines,
                 is_preferred=ensemble.is_preferred,
+                training_seconds=_training_seconds(ensemble, repeat.pool.size),
                 cut_short=ensemble.cut_short,
                 test_looks=earlier_looks(ensemble.name) + (not error),
                 trials=ensemble.trials,
@@ -75,6 +78,13 @@ def predict_test_rows(
             )
         )
     return results
+
+
+def _training_seconds(ensemble: FittedEnsemble, workers: int) -> float:
+    if not ensemble.is_bag:
+        return ensemble.costs.fit_seconds
+    bagged = {member.trial for member in ensemble.members}
+    return sum(trial.seconds for trial in ensemble.trials if trial.number in bagged) / workers
 
 
 def timed_prediction(run: str, files: Files, rows: Features) -> tuple[Array, float]:

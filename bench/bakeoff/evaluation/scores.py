@@ -73,7 +73,7 @@ def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluati
     gaps = compare_pairs(bootstrap, families) if comparison.held_out else []
     seconds = {
         name: mean_of(
-            result.costs.fit_seconds + result.costs.predict_seconds for result in by_model[name]
+            result.training_seconds + result.costs.predict_seconds for result in by_model[name]
         )
         for name in families
     }
