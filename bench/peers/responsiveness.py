@@ -117,7 +117,7 @@ def _coordination_under_a_budget() -> list[Row]:
             "measure": f"share of the search, {row.model}",
             "value": 1 - busy[row.model] / (2 * row.search_seconds),
         }
-        for row in run.summary.itertuples()
+        for row in run.summary.query("trials > 0").itertuples()
     ]
 
 
