@@ -8,7 +8,7 @@ import numpy as np
 
 from bakeoff.ensembling.fitting import Costs, FittedEnsemble
 from bakeoff.ensembling.planning import MemberConfig, refit_config
-from bakeoff.ensembling.selection import gap_noise
+from bakeoff.ensembling.selection import gap_noises
 from bakeoff.metrics.blending import blend_weights, fit_temperature, with_temperature
 from bakeoff.metrics.metric import Metric, smooth_metric
 from bakeoff.metrics.predictions import Predictions
@@ -100,6 +100,6 @@ def _is_supported(blend: Predictions, best: Predictions, metric: Metric) -> bool
     The best of several noisy scores is partly luck, so a blend that only ties it is the safer choice.
     """
     smooth = smooth_metric(blend.task, metric)
-    noise = gap_noise(blend, best, metric)
+    (noise,) = gap_noises(blend, [best], metric)
     is_close = metric.sign * (metric.score(blend) - metric.score(best)) >= -noise
     return bool(is_close and smooth.sign * (smooth.score(blend) - smooth.score(best)) >= 0)

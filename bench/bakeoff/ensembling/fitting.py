@@ -80,14 +80,11 @@ def fit_ensembles(searches: Sequence[SearchResult], repeat: Repeat) -> list[Fitt
         for search in searches
     }
     costs = {name: refit_seconds(found[name][1][0], repeat.data) for name in worth_a_refit(found)}
-    costs |= {
-        name: max(costs.values(), default=1.0) for name, (_, best) in found.items() if not best
-    }
-    costs = {
-        search.model.name: costs[search.model.name]
-        for search in searches
-        if search.model.name in costs and not search.error
-    }
+    dearest = max(costs.values(), default=1.0)
+    costs |= {name: dearest for name, (_, best) in found.items() if not best}
+    for search in searches:
+        if search.error:
+            costs.pop(search.model.name, None)
     ensembles = []
     for search in searches:
         seconds = None

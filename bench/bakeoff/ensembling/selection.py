@@ -1,6 +1,6 @@
 """Which trials to average: greedy selection on out-of-fold predictions (Caruana et al. 2004)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
@@ -22,10 +22,11 @@ def _resampled_scores(predictions: Predictions, metric: Metric) -> Array:
     )
 
 
-def gap_noise(one: Predictions, other: Predictions, metric: Metric) -> float:
-    """The standard error of the gap between two scores on the same rows."""
-    gaps = _resampled_scores(one, metric) - _resampled_scores(other, metric)
-    return float(np.std(gaps[np.isfinite(gaps)])) if np.isfinite(gaps).any() else 0.0
+def gap_noises(one: Predictions, others: Iterable[Predictions], metric: Metric) -> list[float]:
+    """The standard error of the gap between its score and each other's, on the same rows."""
+    own = _resampled_scores(one, metric)
+    gaps = (own - _resampled_scores(other, metric) for other in others)
+    return [float(np.std(gap[np.isfinite(gap)])) if np.isfinite(gap).any() else 0.0 for gap in gaps]
 
 
 def pick_members(
@@ -39,7 +40,7 @@ def pick_members(
     smooth = smooth_metric(best.task, metric)
     rivals = [replace(best, outputs=outputs) for outputs in candidates.values()]
     # The best trial is among them, with a gap of 0.
-    noises = sorted(gap_noise(best, rival, metric) for rival in rivals)
+    noises = sorted(gap_noises(best, rivals, metric))
     noise = noises[len(noises) // 2]
     good_enough = metric.sign * metric.score(best) - _STANDARD_ERRORS * noise
     total = np.zeros_like(best.outputs)

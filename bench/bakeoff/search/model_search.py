@@ -16,7 +16,7 @@ from bakeoff.search.shortlist import Listed, Shortlist
 from bakeoff.search.trial import TrialResult, TrialSpec, run_trial
 from bakeoff.search.trial_log import TrialLog
 
-_OVERDUE = "timed out: still running past its share of the budget"
+OVERDUE = "timed out: still running past its share of the budget"
 _FAILURES_TO_GIVE_UP = 10
 
 
@@ -49,7 +49,7 @@ class ModelSearch:
         self.best = self.shortlist.best(log.trials)
         self.interrupted = [trial for trial in log.trials if trial.state == "running"]
         # Under a smaller budget these had no fair chance.
-        tried = [trial.point for trial in log.trials if trial.error not in (CUT_SHORT, _OVERDUE)]
+        tried = [trial.point for trial in log.trials if trial.error not in (CUT_SHORT, OVERDUE)]
         points = list({repr(trial.point): trial.point for trial in log.trials}.values())
         self.retries = [
             point
@@ -163,7 +163,7 @@ class ModelSearch:
             if timeout and self.spent > began + timeout:
                 reason = f"timed out after {timeout:g} s"
             elif self.spent > due + (grace_of_oldest if number == min(self.running) else grace):
-                reason = _OVERDUE
+                reason = OVERDUE
             else:
                 continue
             self.record(number, self.repeat.pool.abandon((self.model.name, number), reason))

@@ -12,7 +12,7 @@ from bakeoff.machine import OtherWork
 from bakeoff.metrics.blending import blend_weights
 from bakeoff.models.family import Params
 from bakeoff.search.budget import GRACE_SECONDS, refit_seconds, worth_a_refit
-from bakeoff.search.model_search import ModelSearch, SearchResult
+from bakeoff.search.model_search import OVERDUE, ModelSearch, SearchResult
 from bakeoff.search.records import NO_TIME
 from bakeoff.search.repeat import Repeat
 from bakeoff.text import counted
@@ -67,10 +67,7 @@ def _busy_seconds(search: ModelSearch) -> float:
 
 def _is_starved(search: ModelSearch) -> bool:
     """Whether it has no complete trial, and only the clock is to blame."""
-    broken = any(
-        trial.state == "failed" and "share of the budget" not in trial.error
-        for trial in search.log.trials
-    )
+    broken = any(trial.state == "failed" and trial.error != OVERDUE for trial in search.log.trials)
     return search.model.spec.search != "none" and not (search.best or broken)
 
 
