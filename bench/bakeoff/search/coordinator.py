@@ -45,10 +45,14 @@ def _search_alone(search: ModelSearch, repeat: Repeat) -> SearchResult:
 
 def _run(search: ModelSearch, repeat: Repeat) -> None:
     pool, seconds = repeat.pool, repeat.budget.seconds
+    proposed = None
     while search.running or _may_start(search):
         while pool.free > 0 and _may_start(search):
-            point, is_prunable = search.next_trial()
+            (point, is_prunable), proposed = proposed or search.next_trial(), None
             search.start(point, _seconds_for_trial(search, is_prunable), is_prunable)
+        # TPE thinks while the workers are busy, so that none of them waits for it.
+        if not (proposed or pool.has_results) and _may_start(search):
+            proposed = search.next_trial()
         search.keep_house()
         for (_, number), result in pool.collect():
             search.record(number, result)
