@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export BAKEOFF_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: help bench dashboard test test-slow check classics chaos portfolios peers lint wheel-check reference baselines pins
+.PHONY: help bench dashboard test test-slow check classics chaos portfolios suite peers lint wheel-check reference baselines pins
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "make %-12s %s\n", $$1, $$2}'
@@ -20,10 +20,11 @@ $(VENV)/ready: pyproject.toml constraints.txt
 	$(INSTALL) --constraint constraints.txt --editable '.[cluster,postgres]' --group dev
 	@touch $@
 
-bench: $(VENV)/ready ## Compare the three models on digits, then on Reuters
+bench: $(VENV)/ready ## Compare the three models on digits, then on Reuters, and ablate its MLP
 	@$(BIN)/bakeoff run digits --fresh --out results/runs/digits
 	@echo
 	@$(BIN)/bakeoff run reuters --fresh --out results/runs/reuters --if-available
+	@if [ -f results/runs/reuters/run.json ]; then echo; $(BIN)/bakeoff ablate results/runs/reuters --budget 50; fi
 
 dashboard: $(VENV)/ready ## Open the Optuna dashboard for DIR (default: the run of make bench)
 	@$(BIN)/bakeoff dashboard $(DIR)
@@ -54,6 +55,9 @@ portfolios: $(VENV)/ready ## Record the candidate configurations, and choose the
 	$(BIN)/python bench/record_configurations.py
 	$(BIN)/python bench/portfolios.py
 
+suite: $(VENV)/ready ## Rank the six families on 24 public tables; write results/suite
+	$(BIN)/python bench/suite.py
+
 peers: $(VENV)/ready ## Measure against other tools; PARTS names some (see docs/performance.md)
 	$(INSTALL) --constraint constraints.txt --group peers
 	$(if $(if $(PARTS),$(findstring automl,$(PARTS)),all),$(MAKE) $(AUTOGLUON_PYTHON))
@@ -71,7 +75,7 @@ wheel-check: $(VENV)/ready ## Install a wheel with the newest allowed libraries,
 reference: bench ## Copy the reports of make bench to results/
 	for study in digits reuters; do mkdir -p results/$$study && \
 	  cp $(addprefix results/runs/$$study/,summary.csv trials.csv comparisons.csv) results/$$study; done
-	cp results/runs/reuters/figures/scores.png results/reuters
+	cp $(addprefix results/runs/reuters/,ablation.csv figures/scores.png figures/ablation-mlp.png) results/reuters
 
 baselines: $(VENV)/ready ## Record results/baselines.csv anew, after a deliberate change
 	$(BIN)/python bench/score_runs.py $(STUDIES)

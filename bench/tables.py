@@ -36,6 +36,10 @@ def _suite() -> pd.DataFrame:
     return pd.read_csv(_data_file("suite/index.csv"), index_col="name")
 
 
+def suite_tables() -> list[str]:
+    return [name for name in _suite().index if name not in TEXTS]
+
+
 def development_tables() -> list[str]:
     return [name for name in (*CLASSIC, *_suite().index) if name not in (*HELD_BACK, *TEXTS)]
 

@@ -39,7 +39,10 @@ def test_examples(page, tmp_path):
             assert done.returncode == 0, done.stdout + done.stderr
         elif language == "toml":
             Path("study.toml").write_text(code)
-            assert bakeoff.run("study.toml", report=False).summary["error"].isna().all()
+            if "[[datasets]]" in code:
+                assert not bakeoff.suite("study.toml", report=False).has_failures
+            else:
+                assert bakeoff.run("study.toml", report=False).summary["error"].isna().all()
         else:
             exec(code, names)
     for name, function in names.items():

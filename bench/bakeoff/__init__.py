@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bakeoff.api import assert_no_regression, baseline, check, compare, load, run
+    from bakeoff.api import ablate, assert_no_regression, baseline, check, compare, load, run, suite
     from bakeoff.errors import BadInput, RunFailed
     from bakeoff.models.family import FitResult, ModelFamily
+    from bakeoff.models.neural.lazy_adam import LazyAdam
     from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor
     from bakeoff.models.neural.wrappers import KerasClassifier, KerasRegressor
     from bakeoff.runs.run import Run
@@ -18,15 +19,18 @@ __all__ = [
     "KerasMLPClassifier",
     "KerasMLPRegressor",
     "KerasRegressor",
+    "LazyAdam",
     "ModelFamily",
     "Run",
     "RunFailed",
+    "ablate",
     "assert_no_regression",
     "baseline",
     "check",
     "compare",
     "load",
     "run",
+    "suite",
 ]
 
 # Imported on first use, since TensorFlow alone takes seconds.
@@ -39,6 +43,7 @@ _HOMES = {
     "KerasRegressor": "models.neural.wrappers",
     "KerasMLPClassifier": "models.neural.mlp",
     "KerasMLPRegressor": "models.neural.mlp",
+    "LazyAdam": "models.neural.lazy_adam",
     "Run": "runs.run",
 }
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bakeoff.errors import BadInput
 from bakeoff.processes import LocalCluster
-from bakeoff.study import ROLES, build_study, read_source
+from bakeoff.study import ROLES, build_study, read_source, read_toml, with_flags
+from bakeoff.suite_file import studies_of
+from bakeoff.text import folder_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bakeoff.listener import Listener
+    from bakeoff.runs.ablation import Ablation
     from bakeoff.runs.run import Run
+    from bakeoff.runs.suite import Suite
+    from bakeoff.search.pool import Pool
 
 # The imports inside functions let the workers start while this process loads its libraries.
 
@@ -64,29 +71,100 @@ def _run(
 ) -> Run:
     began = time.monotonic()
     study = build_study(values, **settings)
-    if workers is not None and workers < 1:
-        raise BadInput(f"workers: should be at least 1; got {workers}")
-    if scheduler is None:
-        cluster: Any = LocalCluster(workers, preload="bakeoff.search.trial")
-    else:
-        from bakeoff.search.cluster import DaskCluster
-
-        cluster = DaskCluster(scheduler, workers)
-    with closing(cluster):
+    with _workers(workers, scheduler, quiet) as (pool, listener):
         from bakeoff.data.builtin import Source
-        from bakeoff.listener import Listener
-        from bakeoff.search.pool import Pool
-        from bakeoff.terminal import TerminalListener
         from bakeoff.workflow import Options, execute
 
         options = Options(
             None if out is None else Path(out), fresh, storage, report, code_folder, began
         )
+        return execute(study, Source(**data) if data else None, options, pool, listener)
+
+
+@contextmanager
+def _workers(count: int | None, scheduler: Any, quiet: bool) -> Iterator[tuple[Pool, Listener]]:
+    if count is not None and count < 1:
+        raise BadInput(f"workers: should be at least 1; got {count}")
+    if scheduler is None:
+        cluster: Any = LocalCluster(count, preload="bakeoff.search.trial")
+    else:
+        from bakeoff.search.cluster import DaskCluster
+
+        cluster = DaskCluster(scheduler, count)
+    with closing(cluster):
+        from bakeoff.listener import Listener
+        from bakeoff.search.pool import Pool
+        from bakeoff.terminal import TerminalListener
+
         with (
             closing(Pool(cluster)) as pool,
             closing(Listener() if quiet else TerminalListener()) as listener,
         ):
-            return execute(study, Source(**data) if data else None, options, pool, listener)
+            yield pool, listener
+
+
+def ablate(
+    run: Run | str | Path,
+    model: str | None = None,
+    params: str | Sequence[str] | Mapping[str, list[Any] | None] | None = None,
+    *,
+    budget: float = 60,
+    data: Any = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    quiet: bool = False,
+) -> Ablation:
+    """Varies one parameter at a time from a model's best configuration, like `bakeoff ablate`.
+
+    `params` names the parameters, or maps each to its values. `data` is the run's file or frame, if
+    the run cannot find it. The result has a `verdict` and a `table`.
+    """
+    if not budget > 0:
+        raise BadInput(f"budget: should be greater than 0; got {budget}")
+    due, opened = time.monotonic() + budget, _opened(run)
+    wanted = (
+        params
+        if isinstance(params, Mapping)
+        else dict.fromkeys([params] if isinstance(params, str) else params or ())
+    )
+    with _workers(workers, scheduler, quiet) as (pool, listener):
+        from bakeoff.ablation import experiment
+
+        return experiment.ablate(opened, model, wanted, due, data, pool, listener)
+
+
+def suite(
+    source: str | Path | Sequence[Mapping[str, Any]],
+    *,
+    out: str | Path | None = None,
+    fresh: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    report: bool = True,
+    quiet: bool = False,
+    **settings: Any,
+) -> Suite:
+    """Runs the same models over many data sets and ranks them, like `bakeoff suite`.
+
+    `source` is a suite's file, or its list of data sets. The settings are those of `compare`.
+    The result has a `verdict`, the frames `scores`, `ranks` and `pairs`, and the `runs`.
+    """
+    if isinstance(source, str | Path):
+        if not Path(source).is_file():
+            raise BadInput(f"{source} is not a file")
+        values, folder = read_toml(Path(source)), Path(source).parent
+    else:
+        values, folder = {"name": "suite", "datasets": list(source)}, Path()
+    values = with_flags(values, **settings)
+    studies = studies_of(values, folder)
+    from bakeoff.runs.claim import DEFAULT_PLACE
+    from bakeoff.suites import run_suite
+    from bakeoff.workflow import Options
+
+    name = str(values["name"])
+    place = DEFAULT_PLACE / folder_name(name) if out is None else Path(out)
+    options = Options(place, fresh, None, report, folder.resolve(), time.monotonic())
+    return run_suite(name, studies, options, partial(_workers, workers, scheduler, quiet))
 
 
 def load(path: str | Path, trust: bool = False) -> Run:

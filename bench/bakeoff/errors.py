@@ -14,6 +14,14 @@ class DataUnavailable(BadInput):
     """A built-in study's file is neither at hand nor to be downloaded."""
 
 
+class Unsuited(BadInput):
+    """A model cannot do this task."""
+
+    def __init__(self, model: str, reason: str) -> None:
+        super().__init__(f"models.{model}: {reason}")
+        self.model, self.reason = model, reason
+
+
 class RunFailed(RuntimeError):
     """A run could not be completed. Exit status 1."""
 

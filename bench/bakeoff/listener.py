@@ -8,6 +8,9 @@ class Listener:
     def data(self, schema: Schema, notes: list[str]) -> None:
         """The data is read and split."""
 
+    def note(self, text: str) -> None:
+        """Something worth a line."""
+
     def begin(self, name: str, metric: Metric) -> None:
         """A model's search or final fit begins."""
 

@@ -65,6 +65,11 @@ class Machine:
         )
 
 
+def was_busy(other_cores: float, cores: int) -> bool:
+    """Whether other programs used so much of the machine that timings mislead."""
+    return other_cores > cores / 4
+
+
 class OtherWork:
     """Measures how many of this process's cores other programs kept busy."""
 

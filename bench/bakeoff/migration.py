@@ -22,7 +22,7 @@ def upgraded_facts(facts: dict[str, Any]) -> dict[str, Any]:
     """The content of run.json."""
     if facts["format"] == 1:
         facts["schema"]["style"]["format_1"] = True
-        facts["has_blend"] = False
+        facts |= {"has_blend": False, "metric": {"definition": ""}, "profile": {}, "sources": {}}
     return facts
 
 
@@ -52,15 +52,14 @@ def upgraded_details(details: dict[str, Any], format: int) -> dict[str, Any]:
         model["iteration"] = "round" if family == "xgboost" else "epoch"
         model["main_params"] = _MLP_PARAMS if family == "mlp" else []
         model |= {
-            "note": "",
+            "words": None,
+            "effects": {},
+            "temperature": 1.0,
             "is_bag": False,
             "importance_skipped": False,
             "failures": {},
             "activations": model.get("activations"),
         }
-        if family == "xgboost" and model["best_params"].get("early_stopping"):
-            rounds = ", ".join(str(member["params"]["n_estimators"]) for member in model["members"])
-            model["note"] = f"Rounds in the exported model: {rounds}."
     return details
 
 

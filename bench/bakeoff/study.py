@@ -16,10 +16,19 @@ ALL_MODELS = (*DEFAULT_MODELS, "lightgbm", "catboost", "forest")
 BLEND = "blend"
 ColumnType = Literal["number", "category", "boolean", "duration", "date", "text"]
 _LIMITS = ("budget", "trials", "time_limit")
+THRESHOLD_KEYS = (
+    "threshold",
+    "min_precision",
+    "min_recall",
+    "false_positive_cost",
+    "false_negative_cost",
+)
 ROLES = ("group", "time", "weight")
 ColumnName = str | int
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Bound = Annotated[float, Field(gt=0, le=1)]
+Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Spec(BaseModel):
@@ -71,6 +80,10 @@ class DataSpec(Reading):
     @classmethod
     def _gather_options(cls, values: Any) -> Any:
         """Beside `builtin`, every key that is not ours is an option of that data set."""
+        if isinstance(values, dict) and "openml" in values:
+            values = {"builtin": "openml", "id": values["openml"]} | {
+                key: values[key] for key in values if key != "openml"
+            }
         if not isinstance(values, dict) or not values.get("builtin"):
             return values
         if values.get("path"):
@@ -107,6 +120,26 @@ class Range(Spec):
         return self
 
 
+class MemberSpec(Spec):
+    """One part of a fixed recipe's ensemble."""
+
+    kind: str | None = None
+    weight: Annotated[float, Field(gt=0)] = 1.0
+    seed: Annotated[int, Field(ge=0)] | None = None
+    bag: Annotated[int, Field(ge=2, le=50)] | None = None
+    """Fit it on each of so many folds, and not on all training rows."""
+    rounds: list[Annotated[int, Field(ge=1)]] = []
+    """For boosting in a bag: the most that each fold gets."""
+    row_share: Bound = 1.0
+    params: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _rounds_for_each_fold(self) -> Self:
+        if self.rounds and len(self.rounds) != self.bag:
+            raise ValueError("rounds needs a number for each fold of the bag")
+        return self
+
+
 class ModelSpec(Spec):
     kind: str | None = None
     family: Any = None
@@ -118,6 +151,17 @@ class ModelSpec(Spec):
     passes: Annotated[int, Field(ge=1)] | None = None
     published: float | None = None
     params: dict[str, Any] = {}
+    members: list[MemberSpec] = []
+    temperature: Annotated[float, Field(gt=0)] = 1.0
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _recipe_keys(self) -> Self:
+        if self.search != "none" and (
+            self.members or self.temperature != 1 or self.threshold is not None
+        ):
+            raise ValueError('members, temperature and threshold are for search = "none"')
+        return self
 
     @property
     def ensembles(self) -> bool:
@@ -128,7 +172,14 @@ class ModelSpec(Spec):
 class Study(Spec):
     name: str
     description: str = ""
-    metric: str | None = None
+    metric: Any = None
+    """A name, `module:function`, a function or a scorer."""
+    higher_is_better: bool | None = None
+    threshold: Share | None = None
+    min_precision: Bound | None = None
+    min_recall: Bound | None = None
+    false_positive_cost: Cost | None = None
+    false_negative_cost: Cost | None = None
     budget: Seconds | None = None
     trials: Annotated[int, Field(ge=1)] | None = None
     time_limit: Seconds | None = None
@@ -151,6 +202,20 @@ class Study(Spec):
         if given == ["time_limit"]:
             return {"models": {name: {} for name in ALL_MODELS}} | values
         return values if given else values | {"budget": DEFAULT_BUDGET}
+
+    @model_validator(mode="after")
+    def _one_rule_for_the_threshold(self) -> Self:
+        given = [key for key in THRESHOLD_KEYS[:3] if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+    @field_validator("metric")
+    @classmethod
+    def _name_or_function(cls, metric: Any) -> Any:
+        if not (isinstance(metric, str | None) or callable(metric)):
+            raise ValueError("should be a name, module:function, a function or a scorer")
+        return metric
 
     @field_validator("models")
     @classmethod
@@ -219,31 +284,44 @@ def read_source(source: str | Path) -> tuple[dict[str, Any], Path]:
     if not path.is_file():
         studies = builtin_studies()
         if str(source) in studies:
-            return _read_toml(studies[str(source)]), Path.cwd()
+            return _read_study(studies[str(source)]), Path.cwd()
         if path.suffix or path.exists() or len(path.parts) > 1:
             raise BadInput(f"{source} is not a file")
         raise unknown("study", str(source), studies)
     if path.suffix.lower() == ".toml":
-        return _read_toml(path), path.resolve().parent
+        return _read_study(path), path.resolve().parent
     return {"name": path.name.lstrip(".").split(".")[0], "data": {"path": path}}, Path.cwd()
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    values: dict[str, Any] = {"name": path.stem}
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        values |= tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise BadInput(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A study's settings, with its files taken to lie relative to `folder`."""
     study = validated(Study, values)
     if study.data.path:
-        values["data"]["path"] = path.parent / study.data.path
-    if isinstance(values.get("split", {}).get("test"), str) and isinstance(study.split.test, Path):
-        values["split"]["test"] = path.parent / study.split.test
+        values = values | {"data": values["data"] | {"path": folder / study.data.path}}
+    if isinstance(study.split.test, Path):
+        values = values | {"split": values["split"] | {"test": folder / study.split.test}}
     return values
 
 
+def _read_study(path: Path) -> dict[str, Any]:
+    if "datasets" in (values := read_toml(path)):
+        raise BadInput(f"{path} lists several data sets: run it with bakeoff suite")
+    return anchored(values, path.parent)
+
+
 def build_study(values: Mapping[str, Any], **overrides: Any) -> Study:
-    """A study from its settings and flags. Each flag goes to the table that has a key of its name."""
+    return validated(Study, with_flags(values, **overrides))
+
+
+def with_flags(values: Mapping[str, Any], **overrides: Any) -> dict[str, Any]:
+    """A study's settings with flags on top. Each flag goes to the table that has a key of its name."""
     merged: dict[str, Any] = {"data": {}, "split": {}} | dict(values)
     given = {key: value for key, value in overrides.items() if value is not None}
     if given.keys() & set(_LIMITS):
@@ -269,4 +347,4 @@ def build_study(values: Mapping[str, Any], **overrides: Any) -> Study:
             merged["split"] = merged["split"] | {key: value}
         else:
             merged[key] = value
-    return validated(Study, merged)
+    return merged

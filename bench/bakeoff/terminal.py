@@ -18,6 +18,7 @@ from bakeoff.listener import Listener
 from bakeoff.metrics.metric import Metric
 from bakeoff.runs.remarks import remarks
 from bakeoff.runs.run import Run
+from bakeoff.runs.suite import Suite
 from bakeoff.text import counted, printable
 
 _NAMES_SHOWN = 40
@@ -47,10 +48,21 @@ def show_table(frame: pd.DataFrame) -> None:
 
 def show_run(run: Run) -> None:
     out = console()
-    out.print(printable(run.verdict), style="bold", end="\n\n")
+    out.print(printable(run.advice), style="bold")
+    out.print(printable(run.verdict), end="\n\n")
     show_table(run.leaderboard())
     out.print()
     for remark in remarks(run):
+        out.print(printable(remark))
+
+
+def show_suite(suite: Suite) -> None:
+    out = console()
+    out.print(printable(suite.verdict), style="bold", end="\n\n")
+    if not suite.ranks.empty:
+        show_table(suite.ranks_as_text())
+        out.print()
+    for remark in suite.remarks:
         out.print(printable(remark))
 
 
@@ -81,6 +93,9 @@ class TerminalListener(Listener):
                     subsequent_indent="    ",
                 )
             )
+
+    def note(self, text: str) -> None:
+        self._console.print(printable(text))
 
     def begin(self, name: str, metric: Metric) -> None:
         self._name, self._metric = name, metric

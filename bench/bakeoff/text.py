@@ -17,3 +17,11 @@ def counted(count: float, noun: str) -> str:
 def without_colours(text: str) -> str:
     """Keras sets parts of its messages in bold."""
     return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]", "", text)
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:80] or "run"

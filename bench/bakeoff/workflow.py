@@ -11,14 +11,15 @@ from bakeoff.data.builtin import Source
 from bakeoff.data.loading import load_dataset
 from bakeoff.diagnostics.collect import Diagnostics
 from bakeoff.ensembling.blend import fit_blend
+from bakeoff.ensembling.conformal import with_intervals
 from bakeoff.ensembling.fitting import FittedEnsemble, fit_ensembles
 from bakeoff.errors import describe
 from bakeoff.evaluation.comparison import Comparison, split
+from bakeoff.evaluation.objective import implied_task, metric_of
 from bakeoff.evaluation.result import ModelResult, predict_test_rows
-from bakeoff.evaluation.scores import evaluate
+from bakeoff.evaluation.scores import default_model, evaluate
 from bakeoff.listener import Listener
 from bakeoff.machine import Machine
-from bakeoff.metrics.metric import get_metric
 from bakeoff.models.registry import find_families
 from bakeoff.runs.checkpoints import Checkpoint, Checkpoints
 from bakeoff.runs.claim import claim, why_apart
@@ -34,7 +35,6 @@ from bakeoff.search.named_model import NamedModel, lay_out_models
 from bakeoff.search.pool import Pool
 from bakeoff.search.repeat import Repeat
 from bakeoff.search.storage import check_storage
-from bakeoff.search.worker import SearchData
 from bakeoff.study import Study
 
 _SAVING_SECONDS, _REPORT_SECONDS = 0.5, 5.0
@@ -62,9 +62,9 @@ def execute(
     pool.expect(
         min(families.values(), key=lambda family: family.import_seconds * bool(study.time_limit))
     )
-    task = get_metric(study.metric).implied_task if study.metric else None
-    dataset = load_dataset(study, source, task, {family.input for family in families.values()})
-    comparison = split(study, dataset)
+    inputs = {family.input for family in families.values()}
+    dataset = load_dataset(study, source, implied_task(study), inputs)
+    comparison = split(study, dataset, metric_of(study, dataset, options.code_folder))
     models = lay_out_models(families, study, dataset, comparison.splits[0], options.code_folder)
     check_storage(options.storage)
     identity = identity_of(comparison, models, options.storage)
@@ -82,10 +82,12 @@ def execute(
                     stored = Checkpoints(folder, repeat, diagnostics)
                     checkpoints += _train(models, comparison, repeat, stored, mirror)
             evaluation = evaluate(comparison, [checkpoint.result for checkpoint in checkpoints])
-            save(folder, evaluation, models, checkpoints, diagnostics, machine)
+            save(folder, evaluation, models, checkpoints, diagnostics, machine, options.code_folder)
         if options.report and not is_page(folder.path / REPORT):
-            _report(folder)
-    return Run(folder.path, trust=True, was_rerun=is_new)
+            draw_report(folder.path)
+    run = Run(folder.path, trust=True, was_rerun=is_new)
+    run.request = study, source, options.code_folder
+    return run
 
 
 def _train(
@@ -108,10 +110,17 @@ def _train(
         {name: fitted[name].costs for name in fitted},
     )
     ensembles += filter(None, [fit_blend(models, trials, costs, repeat)])
-    test = comparison.dataset.rows.features.take(comparison.splits[repeat.number].test)
+    ensembles = with_intervals(ensembles, repeat)
+    test = comparison.dataset.rows.take(comparison.splits[repeat.number].test)
     results = predict_test_rows(ensembles, test, repeat, stored.test_looks)
+    usable = [
+        result
+        for result in (*(kept.result for kept in done.values()), *results)
+        if not result.error
+    ]
+    default = default_model(comparison, usable) if usable else None
     for ensemble, result in zip(ensembles, results, strict=True):
-        done[result.model] = stored.keep(ensemble, result, is_last=result is results[-1])
+        done[result.model] = stored.keep(ensemble, result, is_default=result.model == default)
     for model in models:
         # The dashboard's database may have been deleted since.
         mirror.study(
@@ -127,16 +136,12 @@ def _repeats(
     budget = Budget(
         study.budget, study.trials, study.time_limit, study.trial_timeout, folder.state.window
     )
-    for number, (seed, parts) in enumerate(zip(study.seeds, comparison.splits, strict=True)):
-        rows = comparison.dataset.rows.take(parts.train)
-        data = SearchData(
-            rows, comparison.problem, comparison.metric, parts.folds, parts.screen, parts.stopping
-        )
+    for number, seed in enumerate(study.seeds):
         yield Repeat(
             number,
             study.repeats == 1,
             seed,
-            data,
+            comparison.search_data(number),
             budget,
             _clock(study, options, number),
             pool,
@@ -170,10 +175,10 @@ def _mirror(folder: RunFolder, comparison: Comparison, url: str | None) -> Mirro
     return Mirror(folder.path / DATABASE, f"{name}: ", comparison.metric)
 
 
-def _report(folder: RunFolder) -> None:
+def draw_report(folder: Path) -> None:
     from bakeoff.report.page import write_report  # slow to import
 
     try:
-        write_report(Run(folder.path), shown_path=folder.path)
+        write_report(Run(folder), shown_path=folder)
     except Exception as error:  # a figure must never cost the models and their scores
         warnings.warn(f"the report could not be drawn: {describe(error)}", stacklevel=1)

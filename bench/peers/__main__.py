@@ -5,12 +5,27 @@ With a word, only the cases that have it among their keys.
 
 import sys
 
-from peers import automl, epochs, grid, quality, responsiveness, scale, studies
+from peers import (
+    automl,
+    decisions,
+    epochs,
+    grid,
+    keras_code,
+    quality,
+    responsiveness,
+    scale,
+    studies,
+)
 from peers.harness import measure_missing
 
 PARTS = {
     "epochs": epochs.cases,
     "grid": grid.cases,
+    "keras": keras_code.cases,
+    "keras-memory": keras_code.memory_cases,
+    "thresholds": decisions.threshold_cases,
+    "intervals": decisions.interval_cases,
+    "serving": decisions.serving_cases,
     "reuters": studies.reuters_cases,
     "tables": studies.table_cases,
     "responsiveness": responsiveness.cases,

@@ -1,4 +1,4 @@
-"""One epoch of the same network under the same Adam: stock `Model.fit` on dense arrays, and ours."""
+"""One epoch of the same network under Adam: stock `Model.fit` on dense arrays, and ours."""
 
 import time
 from collections.abc import Iterator
@@ -23,11 +23,11 @@ def _problem(data: str) -> tuple[Any, Any, Row]:
     return (source.train > 0).astype(np.float32), source.y.to_numpy(), classic
 
 
-def _measure(data: str) -> list[Row]:
+def _measure(data: str, optimizer: str) -> list[Row]:
     import keras
 
     x, y, network = _problem(data)
-    ours = bakeoff.KerasMLPClassifier(**network, epochs=1, random_state=0)
+    ours = bakeoff.KerasMLPClassifier(**network, optimizer=optimizer, epochs=1, random_state=0)
     twin = bakeoff.KerasMLPClassifier(**network, random_state=0)
     dense = x.toarray() if hasattr(x, "toarray") else x
     model, targets = twin.initialize(dense, y).model_, twin.target_encoder_.transform(y)
@@ -42,7 +42,7 @@ def _measure(data: str) -> list[Row]:
         return ends[1] - ends[0]
 
     def compiled() -> float:
-        """A callback would turn the loop off, so here the set-up is taken away as a difference."""
+        """Here the set-up is taken away as a difference."""
         short, long = (timed(ours.set_params(epochs=n).fit, x, y) for n in (1, 1 + _OUR_EPOCHS))
         return (long - short) / _OUR_EPOCHS
 
@@ -55,6 +55,12 @@ def _measure(data: str) -> list[Row]:
 
 def cases() -> Iterator[Case]:
     # Stock Keras's speed differs from one process to the next far more than within one.
-    for data, processes in (("reuters-1000", 3), ("reuters-10000", 1), ("table-30000", 1)):
+    for data, optimizer, processes in (
+        ("reuters-1000", "adam", 3),
+        ("reuters-10000", "adam", 1),
+        ("reuters-10000", "lazy_adam", 1),
+        ("table-30000", "adam", 1),
+    ):
         for process in range(processes):
-            yield Case({"data": data, "process": process}, partial(in_new_process, _measure, data))
+            keys = {"data": data, "optimizer": optimizer, "process": process}
+            yield Case(keys, partial(in_new_process, _measure, data, optimizer))

@@ -1,4 +1,4 @@
-"""What a user waits for beside training: start-up, coordination, and predicting."""
+"""What a user waits for beside training: start-up and coordination."""
 
 import signal
 import sqlite3
@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from sklearn.dummy import DummyClassifier
 
 import bakeoff
@@ -30,7 +29,7 @@ def _help() -> list[Row]:
     ]
 
 
-def _start_and_predict(model: str) -> list[Row]:
+def _start(model: str) -> list[Row]:
     path, target = table_file("telco")
     began = datetime.now(UTC).replace(tzinfo=None)
     command(
@@ -49,10 +48,6 @@ def _start_and_predict(model: str) -> list[Row]:
     )
     with closing(sqlite3.connect(_FOLDER / "optuna.db")) as database:
         (first,) = database.execute("select min(datetime_start) from trials").fetchone()
-    pd.read_csv(path, nrows=100).to_csv(_FOLDER / "rows.csv", index=False)
-    predicting = min(
-        command("predict", _FOLDER, _FOLDER / "rows.csv")["command_seconds"] for _ in range(2)
-    )
     run = bakeoff.load(_FOLDER)
     return [
         {
@@ -60,14 +55,7 @@ def _start_and_predict(model: str) -> list[Row]:
             "value": (datetime.fromisoformat(first) - began).total_seconds(),
         },
         {"measure": "seconds over a budget of 5", "value": run.summary["overrun_seconds"][0]},
-        {"measure": "seconds to predict 100 rows", "value": predicting},
-        {"measure": "the same in Python, once loaded", "value": in_new_process(_predict_again)},
     ]
-
-
-def _predict_again() -> float:
-    run, rows = bakeoff.load(_FOLDER), pd.read_csv(_FOLDER / "rows.csv")
-    return min(timed(run.predict, rows) for _ in range(3))
 
 
 def _search(workers: int, **settings: Any) -> bakeoff.Run:
@@ -184,7 +172,7 @@ def _polled() -> list[Row]:
 def cases() -> Iterator[Case]:
     yield Case({"case": "help"}, _help)
     for model in ("linear", "xgboost", "mlp"):
-        yield Case({"case": model}, partial(_start_and_predict, model))
+        yield Case({"case": model}, partial(_start, model))
     for name, measure in (
         ("two-workers", _two_workers),
         ("coordination", _coordination),

@@ -83,6 +83,12 @@ def test_the_sentence(b_wrong, expected):
     rights = {"b": np.arange(200) >= b_wrong, "a": np.ones(200, bool)}
     found = bootstrap(rights)
     assert expected in sentence(found, compare_pairs(found), {"b": 1, "a": 9}, held_out=True)
+    for seconds, is_timed_well in (
+        ({"b": 1.8, "a": 1.9}, True),
+        ({"b": 0.01, "a": 0.1}, True),
+        ({"b": 1, "a": 9}, False),
+    ):
+        assert "cheaper" not in sentence(found, compare_pairs(found), seconds, True, is_timed_well)
 
 
 def regression_bootstrap(metric, truth, **outputs):

@@ -118,6 +118,13 @@ CASES = {
     "sparse-smoothing": Case(loss=partial(SPARSE, label_smoothing=0.2)),
     "f1-by-class": Case(**ONE_HOT, metrics=lambda: [metrics.F1Score()]),
     "partial-metric": Case(metrics=lambda: [partial(below_batch_maximum, scale=2.0)]),
+    "batch-norm": Case(hidden=after_dense(layers.BatchNormalization), metrics=lambda: ["accuracy"]),
+    "batch-norm-first": Case(
+        hidden=[partial(layers.Dense, 5), layers.BatchNormalization, layers.ReLU]
+    ),
+    "frozen-batch-norm": Case(
+        hidden=after_dense(partial(layers.BatchNormalization, trainable=False))
+    ),
     "crossentropy": Case(loss=lambda: "crossentropy"),
 }
 

@@ -86,9 +86,44 @@ def test_losses_heads_and_row_weights_match_stock_keras(kind, y, target, setting
     np.testing.assert_allclose(ours.history_["loss"], history["loss"], rtol=1e-4)
 
 
-def test_a_batch_of_empty_sparse_rows_matches_stock_keras():
+def test_lazy_adam_moves_only_the_rows_that_a_batch_touches():
+    # The last word occurs in the first batch alone, and the one before it never.
+    rows = np.hstack([X, np.zeros((45, 1)), np.arange(45)[:, None] < 4]).astype(np.float32)
+    settings = {
+        "layers": [4],
+        "activation": "tanh",
+        "weight_decay": 0.5,
+        "learning_rate": 0.02,
+        "random_state": 1,
+        **FIT,
+        "epochs": 1,
+    }
+
+    def kernel(optimizer, x, count=45):
+        return (
+            KerasMLPClassifier(optimizer=optimizer, **settings)
+            .fit(x[:count], CLASSES[:count])
+            .model_.get_weights()[0]
+        )
+
+    start = KerasMLPClassifier(**settings).initialize(rows, CLASSES).model_.get_weights()[0]
+    lazy = kernel("lazy_adam", sparse.csr_array(rows))
+    np.testing.assert_allclose(lazy, kernel("lazy_adam", rows), atol=2e-5)
+    np.testing.assert_array_equal(lazy[-2], start[-2])
+    np.testing.assert_allclose(lazy[-1], kernel("adam", rows, 16)[-1], atol=2e-5)
+    assert not np.allclose(lazy[-1], kernel("adam", rows)[-1], atol=1e-3)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "lazy_adam"])
+def test_a_batch_of_empty_sparse_rows_matches_stock_keras(optimizer):
     rows = X * (np.arange(45)[:, None] < 32)
-    settings = {"layers": [4], "activation": "tanh", "random_state": 1, **FIT}
+    settings = {
+        "layers": [4],
+        "activation": "tanh",
+        "optimizer": optimizer,
+        "random_state": 1,
+        **FIT,
+    }
     stock = KerasMLPClassifier(**settings).initialize(rows, CLASSES).model_
     stock.fit(rows, ONE_HOT, **FIT)
     ours = KerasMLPClassifier(**settings).fit(sparse.csr_array(rows), CLASSES)
@@ -197,7 +232,9 @@ def test_sparse_input_is_never_densified(optimizer):
     assert model.predict(rows[:5]).shape == (5,)
 
 
-@pytest.mark.parametrize("callbacks", [None, [keras.callbacks.TerminateOnNaN()]])
+@pytest.mark.parametrize(
+    "callbacks", [None, [keras.callbacks.History()], [keras.callbacks.TerminateOnNaN()]]
+)
 def test_early_stopping_restores_the_best_weights(callbacks):
     noise = np.random.default_rng(1).normal(size=45)
     model = KerasMLPRegressor(
@@ -226,12 +263,21 @@ def test_class_weights_are_row_weights_and_leave_the_callers_array_alone():
     assert (mine == 1).all()
 
 
-def test_callbacks_and_custom_steps_go_through_keras():
-    epochs = []
-    counter = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: epochs.append(epoch))
-    assert not KerasMLPClassifier(callbacks=[counter], **FIT).fit(X, CLASSES).compiled_loop_
+def test_batch_hooks_and_custom_steps_go_through_keras_with_a_reason():
+    batches = []
+    counter = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda batch, logs: batches.append(batch)
+    )
+    model = KerasMLPClassifier(callbacks=[counter], **FIT).fit(X, CLASSES)
+    assert not model.compiled_loop_
+    assert "LambdaCallback.on_train_batch_end" in model.fallback_reason_
     KerasMLPClassifier(**FIT).fit(X, CLASSES, callbacks=[counter])
-    assert epochs == [0, 1, 2] * 2
+    assert batches == [0, 1, 2] * 6
+    assert (
+        "steps_per_epoch"
+        in KerasMLPClassifier(**FIT).fit(X, CLASSES, steps_per_epoch=1).fallback_reason_
+    )
+    assert KerasMLPClassifier(**FIT).fit(X, CLASSES).fallback_reason_ is None
 
     class Custom(keras.Sequential):
         def train_step(self, data):
@@ -240,7 +286,7 @@ def test_callbacks_and_custom_steps_go_through_keras():
     model = KerasRegressor(
         lambda: Custom([keras.Input((6,)), keras.layers.Dense(1)]), loss="mse", **FIT
     ).fit(X, X[:, 0])
-    assert not model.compiled_loop_
+    assert model.fallback_reason_ == "the model has its own train_step"
     assert model.history_["mine"] == [7.0] * 3
 
 

@@ -24,6 +24,9 @@ TRAINERS = {
     "sparse-smoothing": "general",
     "f1-by-class": "fused",
     "partial-metric": "general",
+    "batch-norm": "fused",
+    "batch-norm-first": "fused",
+    "frozen-batch-norm": "general",
     "crossentropy": "general",
 }
 

@@ -9,8 +9,9 @@ import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+import bakeoff
 from faulty import Faulty
-from helpers import ROOT, churn_table, cli, compare, ended_trials, start, wait_for
+from helpers import ROOT, churn_table, cli, compare, ended_trials, needs, start, wait_for
 
 QUIET = [
     "--disable-background-networking",
@@ -49,6 +50,68 @@ def visit(browser, address, width=1_200):
     return page, errors, requests
 
 
+def assert_fits_a_phone(page):
+    """No figure shrinks so far that its labels cannot be read, and every contents link leads somewhere."""
+    scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
+    assert min(scales) > 0.58
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate(
+        "[...document.querySelectorAll('nav a')].every(link => document.querySelector(link.hash))"
+    )
+
+
+def text_on_a_phone(browser, path):
+    page, errors, requests = visit(browser, path.absolute().as_uri(), width=390)
+    assert_fits_a_phone(page)
+    assert (errors, requests) == ([], [])
+    return page.inner_text("body")
+
+
+def test_a_suite_with_a_regression_a_rare_class_a_failed_model_and_repeats(browser):
+    frame = churn_table(400)
+    frame.assign(churn=(frame["churn"] == "Yes") & (frame["age"] > 72)).to_csv(
+        "rare.csv", index=False
+    )
+    datasets = [
+        {"path": "rare.csv", "target": "churn", "false_negative_cost": 10},
+        {"builtin": "diabetes", "repeats": 2},
+    ]
+    models = {"linear": {}, "broken": {"estimator": Faulty(), "params": {"fault": "raise"}}}
+    suite = bakeoff.suite(datasets, models=models, trials=2, folds=2, quiet=True)
+    text = text_on_a_phone(browser, suite.path / "report.html")
+    for words in (
+        suite.verdict,
+        "Critical differences",
+        "Rank against time",
+        "broken failed on rare and counts as last",
+    ):
+        assert words in text
+    page = visit(browser, (suite.path / "report.html").absolute().as_uri())[0]
+    page.get_by_role("link", name="diabetes").first.click()
+    assert "The worst rows" in page.inner_text("body")
+    assert "prediction intervals of linear cover" in text_on_a_phone(
+        browser, suite.path / "diabetes/report.html"
+    )
+    rare = text_on_a_phone(browser, suite.path / "rare/report.html")
+    for words in (
+        "Use linear, because it is the only model that did not fail",
+        "The probabilities of linear",
+        "false alarms",
+    ):
+        assert words in rare
+
+
+@pytest.mark.slow
+def test_the_reuters_page_names_topics_and_words(browser):
+    needs("reuters.npz")
+    run = bakeoff.run("reuters", models="linear", trials=1, quiet=True)
+    run.ablate(params={"C": [0.001]}, budget=1, quiet=True)
+    text = text_on_a_phone(browser, run.path / "report.html")
+    assert re.search(r"most confused pairs.*\sacq\s+earn\s+\d+", text, re.DOTALL)
+    for words in ("Which words matter to linear", "C 0.001 is worse"):
+        assert words in text
+
+
 def test_the_report_is_whole_offline_and_fits_a_phone(browser, churn_run):
     shutil.copy(churn_run.path / "report.html", "alone.html")
     page, errors, requests = visit(browser, Path("alone.html").absolute().as_uri(), width=390)
@@ -56,12 +119,14 @@ def test_the_report_is_whole_offline_and_fits_a_phone(browser, churn_run):
     for words in (
         churn_run.verdict,
         "Paired gaps",
+        churn_run.advice,
         "Which columns matter",
         "Learning curves",
-        "Best so far",
-        "Which parameters matter",
-        "The main parameters of mlp",
-        "The main parameters of xgboost",
+        "The best score so far",
+        "What was tried for mlp",
+        "What was tried for xgboost",
+        "Thresholds",
+        "bakeoff predict ",
         "bakeoff.load(",
         "How the data was read",
         "tensorflow",
@@ -69,10 +134,9 @@ def test_the_report_is_whole_offline_and_fits_a_phone(browser, churn_run):
         assert words in text
     tried = churn_run.trials.query("model == 'linear'")["C"]
     assert f"{tried.min():.4g} to {tried.max():.4g}" in text
-    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == len(list((churn_run.path / "figures").iterdir())) >= 7
-    assert min(widths) > 300
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("figure").count() == len(list((churn_run.path / "figures").iterdir())) >= 7
+    assert "activations that were searched" not in text
+    assert_fits_a_phone(page)
     assert (errors, requests) == ([], [])
     assert "<table" in churn_run._repr_html_()
 

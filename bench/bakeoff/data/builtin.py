@@ -15,7 +15,7 @@ from pydantic import Field, create_model
 from scipy import sparse
 
 from bakeoff.data import generators
-from bakeoff.errors import DataUnavailable, unknown
+from bakeoff.errors import DataUnavailable, describe, unknown
 from bakeoff.study import Spec, validated
 
 _KERAS_FILES = "https://storage.googleapis.com/tensorflow/tf-keras-datasets"
@@ -33,6 +33,15 @@ FILES = {
         "6bfe5d0f379d17a0e0819b996407e3c09bf80febd4287f2ed212190dfff154af",
     ),
 }
+
+REUTERS_TOPICS = (
+    "cocoa", "grain", "veg-oil", "earn", "acq", "wheat", "copper", "housing", "money-supply",
+    "coffee", "sugar", "trade", "reserves", "ship", "cotton", "carcass", "crude", "nat-gas",
+    "cpi", "money-fx", "interest", "gnp", "meal-feed", "alum", "oilseed", "gold", "tin",
+    "strategic-metal", "livestock", "retail", "ipi", "iron-steel", "rubber", "heat", "jobs",
+    "lei", "bop", "zinc", "orange", "pet-chem", "dlr", "gas", "silver", "wpi", "hog", "lead",
+)  # fmt: skip
+"""By their numbers, as Keras names them."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +137,22 @@ def pima() -> Source:
     return Source(frame, target=("diabetes",), notes=("Data: NIDDK; Smith et al. 1988.",))
 
 
+def openml(id: Annotated[int, Field(ge=1)]) -> Source:
+    from sklearn.datasets import fetch_openml  # slow to import
+
+    try:
+        found = fetch_openml(data_id=id, as_frame=True, n_retries=1)
+    except (OSError, ValueError) as error:
+        raise DataUnavailable(
+            f"OpenML's data set {id} cannot be fetched: {describe(error)}"
+        ) from None
+    return Source(
+        found.frame,
+        target=tuple(found.target_names),
+        notes=(f"Data: {found.details['name']}, OpenML {id}.",),
+    )
+
+
 def _bundled(name: str, task: Literal["classification", "regression"]) -> Callable[[], Source]:
     def load() -> Source:
         from sklearn import datasets  # slow to import
@@ -152,6 +177,7 @@ def _generated(generate: Callable[..., generators.Generated]) -> Callable[..., S
 BUILTIN: dict[str, Callable[..., Source]] = {
     "reuters": reuters,
     "pima": pima,
+    "openml": openml,
     "digits": _bundled("digits", "classification"),
     "wine": _bundled("wine", "classification"),
     "breast-cancer": _bundled("breast_cancer", "classification"),

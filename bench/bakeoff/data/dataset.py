@@ -48,6 +48,8 @@ class Dataset:
     """Whether the sparse blocks hold counts of words."""
     column_names: tuple[str, ...] = ()
     """Names for the columns of a sparse matrix, where they are known."""
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    """A sample of each text column, from which a report learns the words' names."""
     notes: list[str] = field(default_factory=list)
 
     @property

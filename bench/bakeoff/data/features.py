@@ -82,8 +82,6 @@ class Features:
             counts = list(self.counts)
             counts[slot.start] = counts[slot.start][order]
             return replace(self, counts=tuple(counts))
-        if slot.block == "matrix":
-            return replace(self, counts=(_shuffled(self.counts[0], slot.start, slot.stop, order),))
         block = _shuffled(getattr(self, slot.block), slot.start, slot.stop, order)
         return replace(self, **{slot.block: block})
 
@@ -120,9 +118,6 @@ def _stacked(blocks: Sequence[Matrix]) -> Matrix:
 
 
 def _shuffled(block: Matrix, start: int, stop: int, order: Array) -> Matrix:
-    if sparse.issparse(block):
-        pieces = [block[:, :start], block[:, start:stop][order], block[:, stop:]]
-        return sparse.hstack(pieces, format="csr")
     flat = block.reshape(len(block), -1).copy()
     flat[:, start:stop] = flat[order, start:stop]
     return flat.reshape(block.shape)

@@ -20,7 +20,7 @@ from bakeoff.data.dataset import Dataset, LabelledRows
 from bakeoff.data.dates import read_dates
 from bakeoff.data.features import Features, matrix_features
 from bakeoff.data.files import read_table
-from bakeoff.data.own_inputs import ArrayForm, FrameForm
+from bakeoff.data.own_inputs import ArrayForm, FrameForm, as_prose
 from bakeoff.data.schema import Schema
 from bakeoff.data.stray_rows import without_stray_rows
 from bakeoff.data.style import style_of
@@ -38,6 +38,7 @@ from bakeoff.errors import BadInput
 from bakeoff.study import ROLES, DataSpec, Study
 
 MIN_ROWS = 10
+_NAMING_ROWS = 10_000
 MAX_OUTPUT_CELLS = 250_000_000
 
 
@@ -84,7 +85,7 @@ def _from_matrix(source: Source, spec: DataSpec, inputs: Collection[str]) -> Dat
     if any(not sparse.issparse(X) or X.shape[1] != width for X, _ in source.parts):
         raise BadInput(f"the test rows must be a sparse matrix of {width} columns too")
     frames = target_frames([(y, X, X.shape[0]) for X, y in source.parts], spec.task)
-    frames = [_rows_with_target(frame, list(frame.columns), notes) for frame in frames]
+    frames = [rows_with_target(frame, list(frame.columns), notes) for frame in frames]
     features = [
         matrix_features(X, inputs).take(frame.index.to_numpy())
         for (X, _), frame in zip(source.parts, frames, strict=True)
@@ -137,7 +138,7 @@ def _from_table(source: Source, spec: DataSpec, inputs: Collection[str]) -> Data
 
     table = without_stray_rows(table, styles[0])
     notes = [*source.notes, *table.notes]
-    frames = [_rows_with_target(table.frame, names, notes)]
+    frames = [rows_with_target(table.frame, names, notes)]
     columns, values = type_columns(frames[0], styles[0], unused, kinds, cases, spec.raw)
     notes += excel_date_notes(values, (column for column in columns if column.name not in kinds))
     schema = Schema(columns, styles[0], table.has_header)
@@ -155,7 +156,7 @@ def _from_table(source: Source, spec: DataSpec, inputs: Collection[str]) -> Data
         styles.append(style_of(test, spec, styles[0]))
         test = without_stray_rows(test, styles[1])
         notes += [f"In the test rows: {note}" for note in test.notes]
-        frames.append(_rows_with_target(test.frame, names, notes))
+        frames.append(rows_with_target(test.frame, names, notes))
         features.append(schema.features(frames[1], styles[1]))
 
     roles |= {role: [frame[name] for frame in frames] for role, name in special.items()}
@@ -164,7 +165,13 @@ def _from_table(source: Source, spec: DataSpec, inputs: Collection[str]) -> Data
     dataset = _assemble(
         schema, features, targets, roles, styles, spec, case, kinds.get(special.get("time", ""))
     )
-    return replace(dataset, is_text=bool(features[0].counts), notes=notes + dataset.notes)
+    sample = frames[0].iloc[:: 1 + len(frames[0]) // _NAMING_ROWS]
+    texts = {
+        column.name: as_prose(sample[column.name], styles[0]).tolist()
+        for column in schema.inputs
+        if column.kind == "text"
+    }
+    return replace(dataset, is_text=bool(texts), texts=texts, notes=notes + dataset.notes)
 
 
 def _join_targets(tables: list[Table], source: Source, spec: DataSpec) -> list[str]:
@@ -180,7 +187,7 @@ def _join_targets(tables: list[Table], source: Source, spec: DataSpec) -> list[s
     return list(frames[0].columns)
 
 
-def _rows_with_target(frame: pd.DataFrame, names: list[str], notes: list[str]) -> pd.DataFrame:
+def rows_with_target(frame: pd.DataFrame, names: list[str], notes: list[str]) -> pd.DataFrame:
     present = has_target(frame[names])
     if not present.any():
         raise BadInput(f"no row has a value in the target {names[0]!r}")
@@ -212,7 +219,7 @@ def _assemble(
         kind = "number" if role == "weight" else time_kind or kind_of(columns[0])
         read[role] = np.concatenate(
             [
-                _read_role(role, kind, column.loc[targets[at].index], styles[at])
+                read_role(role, kind, column.loc[targets[at].index], styles[at])
                 for at, column in enumerate(columns)
             ]
         )
@@ -237,7 +244,7 @@ def _one_spelling(groups: Array) -> Array:
     return np.asarray(np.array(usual, object)[codes])
 
 
-def _read_role(role: str, kind: str, column: pd.Series, style: Style) -> Array:
+def read_role(role: str, kind: str, column: pd.Series, style: Style) -> Array:
     """A group, time or weight column, which must be complete."""
     if role == "group":
         values = cells.as_text(column).to_numpy(object)

@@ -90,6 +90,8 @@ def read_numbers(column: pd.Series, style: Style, boolean: bool = False) -> tupl
 
 
 def _parse_numbers(text: pd.Series, style: Style, words: dict[str, int]) -> Array:
+    if len(text) <= len(words) and all(cell.lower() in words for cell in text.tolist()):
+        return np.array([words[cell.lower()] for cell in text.tolist()], float)
     bare, mark = _bare(text), _decimal_mark(text, style)
     readable = bare.str.fullmatch(f"{_NUMBER[mark]}|{_INFINITY}").to_numpy()
     digits = bare.where(readable).str.replace("," if mark == "." else ".", "").str.replace(",", ".")

@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -23,7 +24,7 @@ from bakeoff.errors import BadInput
 
 _DATE_PARTS = 5
 _OTHER_UNIT = 20
-_WORD_BUCKETS = 2**20
+_WORD_BUCKETS, _NAMED_WORDS = 2**20, 5_000
 _TOKEN = rf"{cells.UNSPACED}|[^\W{cells.UNSPACED[1:]}+|[^\w\s]"
 
 
@@ -172,19 +173,34 @@ def _hash_categories(codes: Array, keys: list[str]) -> Array:
     return np.frombuffer(b"".join(digests), "<u8")[codes]
 
 
-def _count_words(column: pd.Series, style: Style) -> Matrix:
-    """Counts of words, signs and pairs of them. Each fold then picks its own vocabulary."""
+def _word_counter(**options: Any) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
 
-    counter = HashingVectorizer(
-        n_features=_WORD_BUCKETS,
-        token_pattern=_TOKEN,
-        ngram_range=(1, 2),
-        alternate_sign=False,
-        norm=None,
-        dtype=np.float32,
+    usual = {"token_pattern": _TOKEN, "ngram_range": (1, 2), "alternate_sign": False, "norm": None}
+    return HashingVectorizer(n_features=_WORD_BUCKETS, dtype=np.float32, **usual | options)
+
+
+def _count_words(column: pd.Series, style: Style) -> Matrix:
+    """Counts of words, signs and pairs of them. Each fold then picks its own vocabulary."""
+    return sparse.csr_array(_word_counter().transform(as_prose(column, style).tolist()))
+
+
+def word_columns(texts: list[str]) -> dict[int, str]:
+    """The commonest words and pairs in these texts, by the column that counts them."""
+    analyse = _word_counter().build_analyzer()
+    common = Counter(word for text in texts for word in dict.fromkeys(analyse(text))).most_common(
+        _NAMED_WORDS
     )
-    return sparse.csr_array(counter.transform(as_prose(column, style).tolist()))
+    words = [word for word, _ in reversed(common)]
+    if not words:
+        return {}
+    return dict(
+        zip(
+            _word_counter(analyzer=lambda word: [word]).transform(words).indices.tolist(),
+            words,
+            strict=True,
+        )
+    )
 
 
 def _date_parts(days: Array) -> list[Any]:

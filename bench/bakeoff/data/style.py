@@ -1,6 +1,6 @@
 """Works out how a table writes its numbers and dates."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -19,12 +19,20 @@ _STRAY_SHARE = 0.1
 T = TypeVar("T")
 
 
-def style_of(table: Table, reading: Reading, training: Style | None = None) -> Style:
-    """What the user said, else what the table's columns agree on, else what held in training."""
+def style_of(
+    table: Table,
+    reading: Reading,
+    training: Style | None = None,
+    names: Collection[str] | None = None,
+) -> Style:
+    """What the user said, else what the table's columns agree on, else what held in training.
+
+    With `names`, only those columns are asked.
+    """
     style = training or Style()
     if (style.decimal, table.separator) in ((",", ","), (".", ";")):
         style = replace(style, decimal=None, decimal_is_stated=False)
-    numbers, dates = _written_values(table)
+    numbers, dates = _written_values(table, names)
     marked = numbers[cells.matches(numbers, "[.,]")]
     decimal, decimal_is_stated = _settle(
         reading.decimal, decimal_marks(marked), len(marked), style.decimal, style.decimal_is_stated
@@ -38,11 +46,12 @@ def style_of(table: Table, reading: Reading, training: Style | None = None) -> S
     return Style(decimal, day_first, decimal_is_stated, day_first_is_stated, style.format_1)
 
 
-def _written_values(table: Table) -> tuple[pd.Series, pd.Series]:
+def _written_values(table: Table, names: Collection[str] | None) -> tuple[pd.Series, pd.Series]:
     """Some cells of every column that holds numbers as text, and of those that hold dates."""
     numbers, dates = [cells.NO_CELLS], [cells.NO_CELLS]
     count = min(_CELLS_A_COLUMN, _CELLS // table.frame.shape[1])
-    for _, column in table.frame.items():
+    for name in table.frame.columns if names is None else filter(table.frame.__contains__, names):
+        column = table.frame[name]
         # In a wide table, yet another column of plain numbers is not worth the time.
         if len(numbers) > _ENOUGH_COLUMNS and cells.plain_numbers(column) is not None:
             continue

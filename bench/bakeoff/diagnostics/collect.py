@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,17 +13,16 @@ from bakeoff.arrays import Array
 from bakeoff.data.features import Features, Slot
 from bakeoff.diagnostics.importance import columns_to_explain, importances
 from bakeoff.diagnostics.surfaces import drawable, input_grid, replayed_outputs
+from bakeoff.diagnostics.words import candidate_words, word_importances
 from bakeoff.ensembling.fitting import FittedEnsemble
 from bakeoff.errors import ModelFailed, RunFailed, describe
 from bakeoff.evaluation.comparison import Comparison
 from bakeoff.evaluation.result import PREDICT_SECONDS, ModelResult, timed_prediction
-from bakeoff.metrics.metric import smooth_metric
 from bakeoff.models.ensemble import holds_code
 from bakeoff.models.family import Curves, ModelFamily, Params
 from bakeoff.search.pool import Pool
 from bakeoff.search.records import ranked
 from bakeoff.search.repeat import Repeat
-from bakeoff.search.space import label
 from bakeoff.study import BLEND
 
 _SAMPLE_ROWS = 1_000
@@ -38,13 +37,17 @@ class ModelDetails:
     members: list[dict[str, Any]]
     curves: Curves
     is_bag: bool
+    temperature: float
     searched: list[str] = field(default_factory=list)
     grid_size: float | None = None
+    best_trial: int = -1
     best_params: Params = field(default_factory=dict)
     iteration: str = ""
     main_params: list[str] = field(default_factory=list)
-    note: str = ""
     importance: dict[str, float] = field(default_factory=dict)
+    effects: dict[str, tuple[int, int]] = field(default_factory=dict)
+    words: dict[str, Any] | None = None
+    """The importances and effects of single words."""
     importance_skipped: bool = False
     surface: list[float] | None = None
     training_score: dict[int, float] = field(default_factory=dict)
@@ -77,7 +80,6 @@ class Diagnostics:
         self.comparison, self.for_report = comparison, for_report
         self.dataset, self.split = comparison.dataset, comparison.splits[0]
         self.task = self.dataset.target.task
-        self.smooth = smooth_metric(self.task, comparison.metric)
         self.grid = input_grid(self.dataset, self.split.train)
 
     @cached_property
@@ -85,11 +87,11 @@ class Diagnostics:
         return columns_to_explain(self.dataset, self.dataset.rows.take(self.split.train))
 
     def of_model(
-        self, ensemble: FittedEnsemble, result: ModelResult, repeat: Repeat, is_last: bool
+        self, ensemble: FittedEnsemble, result: ModelResult, repeat: Repeat, is_default: bool
     ) -> ModelDetails:
         """Each part is a job of its own, so that even a crashed worker costs only that part.
 
-        Under a time limit only the last model, which is any blend, gets the slow parts.
+        Only the default model gets the slowest parts, and under a time limit no other gets any.
         """
         model, details = ensemble.model, self._describe(ensemble)
         part, call = (
@@ -97,7 +99,11 @@ class Diagnostics:
             partial(repeat.pool.call, PREDICT_SECONDS),
         )
         is_hurried = repeat.budget.time_limit is not None
-        if model and not is_hurried:
+        if (
+            model
+            and model.spec.search == "grid"
+            and list(model.space.distributions) == ["activation"]
+        ):
             with part("figure of activations"):
                 details.activations = call(_activation_curves, model.family, model.space.choices)
         if self.grid is not None:
@@ -105,15 +111,19 @@ class Diagnostics:
                 details.surface = drawable(
                     call(timed_prediction, ensemble.files, self.grid)[0], self.task
                 )
-        if not self.for_report or (is_hurried and not is_last):
+        if not self.for_report or (is_hurried and not is_default):
             details.importance_skipped = True
             return details
         with part("column importances"):
+            test, metric = self.dataset.rows.take(self.split.test), self.comparison.metric
             if len(self._slots) > 1:
-                test = self.dataset.rows.take(self.split.test)
                 measured = result.outputs, result.costs.predict_seconds
-                details.importance = call(
-                    importances, ensemble.files, test, *measured, self._slots, self.smooth
+                found = call(importances, ensemble.files, test, *measured, self._slots, metric)
+                details.importance, details.effects = found.losses, found.effects
+            if is_default and test.features.counts:
+                words = candidate_words(self.dataset, self.dataset.rows.take(self.split.train))
+                details.words = asdict(
+                    call(word_importances, ensemble.files, test, result.outputs, words, metric)
                 )
         is_quick = ensemble.costs.fit_seconds + ensemble.members[0].seconds < _REPLAY_SECONDS
         if model and (model.spec.search == "none" or self.grid) and is_quick and not is_hurried:
@@ -123,17 +133,9 @@ class Diagnostics:
         return details
 
     def _describe(self, ensemble: FittedEnsemble) -> ModelDetails:
-        members = [
-            {
-                "model": member.model,
-                "trial": member.trial,
-                "weight": member.weight,
-                "params": {key: label(member.params[key]) for key in member.shown},
-            }
-            for member in ensemble.members
-        ]
+        trusts, recipe = holds_code(ensemble.files), ensemble.recipe
         details = ModelDetails(
-            BLEND, holds_code(ensemble.files), members, ensemble.curves, ensemble.is_bag
+            BLEND, trusts, recipe, ensemble.curves, ensemble.is_bag, ensemble.temperature
         )
         if (model := ensemble.model) is None:
             return details
@@ -145,12 +147,10 @@ class Diagnostics:
             family=family.name,
             searched=list(space.distributions),
             grid_size=space.size if model.spec.search == "grid" else None,
+            best_trial=best[0].number if best else -1,
             best_params=best_params,
             iteration=family.iteration,
             main_params=list(family.main_params),
-            note=""
-            if ensemble.is_bag
-            else family.describe([member.params for member in ensemble.members], best_params),
         )
 
     def _replay(self, ensemble: FittedEnsemble, pool: Pool, details: ModelDetails) -> None:
@@ -167,7 +167,7 @@ class Diagnostics:
     def of_data(self) -> dict[str, Any]:
         """The keys of details.json beside `models`."""
         dataset, test = self.dataset, self.split.test
-        found: dict[str, Any] = {"importance_metric": self.smooth.name}
+        found: dict[str, Any] = {"importance_metric": self.comparison.metric.name}
         if self.grid is not None:
             rows = dataset.rows.take(_sample(test))
             found["axes"] = [np.unique(column).tolist() for column in self.grid.numbers.T]

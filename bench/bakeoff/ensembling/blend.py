@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bakeoff.ensembling.fitting import Costs, FittedEnsemble
-from bakeoff.ensembling.planning import MemberConfig, refit_config
+from bakeoff.ensembling.planning import MemberConfig, refit_config, trial_recipe
 from bakeoff.ensembling.selection import gap_noises
 from bakeoff.metrics.blending import blend_weights, fit_temperature, with_temperature
 from bakeoff.metrics.metric import Metric, smooth_metric
@@ -54,18 +54,22 @@ def fit_blend(
         return None
 
     outputs = [part.listed.out_of_fold for part in parts]
-    shares = blend_weights(exported[0], outputs, data.metric.name, _MOST_PARTS)
+    shares = blend_weights(exported[0], outputs, data.metric.stock_name, _MOST_PARTS)
     mean = replace(exported[0], outputs=np.average(outputs, 0, shares))
     temperature = fit_temperature(mean)
     validation = data.out_of_fold(with_temperature(mean.outputs, temperature))
 
     members: list[MemberConfig] = []
-    pipelines, weights = [], []
+    pipelines, weights, recipe = [], [], []
     for at in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
         part, share = parts[at], float(shares[at])
         pipelines += part.shortlist.pipelines(part.key)
         weights += [share * weight / sum(part.listed.weights) for weight in part.listed.weights]
-        total = sum(weight for _, weight in part.listed.trials)
+        own_recipe = part.listed.recipe or [
+            trial_recipe(part.model, trials[part.model.name][int(part.key)], repeat, 1)
+        ]
+        total = sum(member["weight"] for member in own_recipe)
+        recipe += [member | {"weight": share * member["weight"] / total} for member in own_recipe]
         for number, weight in part.listed.trials:
             config = refit_config(
                 part.model, trials[part.model.name][number], repeat, share * weight / total
@@ -82,7 +86,9 @@ def fit_blend(
         ),
         files=ensemble_files(pipelines, weights, validation.threshold, temperature),
         members=members,
+        recipe=recipe,
         pipelines=len(pipelines),
+        out_of_fold=validation.outputs,
         validation_score=data.metric.score(validation),
         threshold=validation.threshold,
         temperature=temperature,

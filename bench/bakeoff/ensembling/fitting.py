@@ -6,11 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from bakeoff.arrays import Array
-from bakeoff.ensembling.planning import MemberConfig, fixed_config, plan_members, refit_config
+from bakeoff.ensembling.planning import (
+    MemberConfig,
+    plan_members,
+    recipe_configs,
+    refit_config,
+    trial_recipe,
+)
 from bakeoff.ensembling.refitting import fit_members
 from bakeoff.ensembling.selection import pick_members
 from bakeoff.errors import ModelFailed
@@ -48,8 +55,11 @@ class FittedEnsemble:
     files: Files = field(default_factory=dict)
     members: list[MemberConfig] = field(default_factory=list)
     """What a refit would fit. In a bag, each stands for a pipeline of every fold."""
+    recipe: list[dict[str, Any]] = field(default_factory=list)
+    """What was exported, as the members that a study would list."""
     pipelines: int = 0
     is_bag: bool = False
+    out_of_fold: Array | None = None
     validation_score: float = math.nan
     threshold: float = 0.5
     temperature: float = 1.0
@@ -65,6 +75,7 @@ class _Chosen:
     members: list[MemberConfig]
     pipelines: list[SavedPipeline]
     weights: list[float]
+    recipe: list[dict[str, Any]]
     is_bag: bool
     cut_short: bool = False
     curves: Curves = field(default_factory=dict)
@@ -100,7 +111,18 @@ def _fit_ensemble(search: SearchResult, repeat: Repeat, seconds: float | None) -
     costs = Costs(
         search.seconds, startup_seconds=search.startup_seconds, other_cores=search.other_cores
     )
-    ensemble = FittedEnsemble(model.name, model, search.trials, costs, error=search.error)
+    threshold = (
+        repeat.data.metric.rule.untuned if model.spec.threshold is None else model.spec.threshold
+    )
+    ensemble = FittedEnsemble(
+        model.name,
+        model,
+        search.trials,
+        costs,
+        threshold=threshold,
+        temperature=model.spec.temperature,
+        error=search.error,
+    )
     if search.error:
         return ensemble
     listed = {trial.number: search.shortlist.read(trial.number) for trial in best}
@@ -136,12 +158,18 @@ def _fit_ensemble(search: SearchResult, repeat: Repeat, seconds: float | None) -
         validation = repeat.data.out_of_fold(with_temperature(mean, temperature))
         ensemble = replace(
             ensemble,
+            out_of_fold=validation.outputs,
             validation_score=repeat.data.metric.score(validation),
             temperature=temperature,
             threshold=validation.threshold,
         )
         # For the blend, which takes a bag's pipelines from the trials themselves.
-        exported = Listed(mean, trials=trials, weights=[] if chosen.is_bag else chosen.weights)
+        exported = Listed(
+            mean,
+            trials=trials,
+            weights=[] if chosen.is_bag else chosen.weights,
+            recipe=chosen.recipe,
+        )
         search.shortlist.add(EXPORTED, exported, [] if chosen.is_bag else chosen.pipelines)
     return replace(
         ensemble,
@@ -154,6 +182,7 @@ def _fit_ensemble(search: SearchResult, repeat: Repeat, seconds: float | None) -
             chosen.pipelines, chosen.weights, ensemble.threshold, ensemble.temperature
         ),
         members=chosen.members,
+        recipe=chosen.recipe,
         pipelines=len(chosen.pipelines),
         is_bag=chosen.is_bag,
         cut_short=chosen.cut_short,
@@ -177,7 +206,12 @@ def _bag(
         folds = search.shortlist.pipelines(trial.number)
         pipelines += folds
         weights += [picks[trial.number] / len(folds)] * len(folds)
-    return _Chosen(members, pipelines, weights, is_bag=True)
+    recipe = [
+        trial_recipe(search.model, trial, repeat, picks[trial.number])
+        for trial in best
+        if trial.number in picks
+    ]
+    return _Chosen(members, pipelines, weights, recipe, is_bag=True)
 
 
 def _refit(
@@ -191,7 +225,7 @@ def _refit(
     # With no complete trial, the first is the best guess; it has no validation score.
     candidates = best or [trial for trial in search.trials if trial.error == CUT_SHORT][:1]
     if model.spec.search == "none":
-        configs = [fixed_config(model, model.space.params({}), repeat)]
+        configs = recipe_configs(model, repeat)
     elif candidates:
         configs = plan_members(model, repeat, candidates, out_of_fold, seconds)
     else:
@@ -201,6 +235,10 @@ def _refit(
         members=[member.config for member in fitted],
         pipelines=[member.pipeline for member in fitted],
         weights=[member.config.weight for member in fitted],
+        recipe=[
+            member.config.recipe() | {"is_exact": not (member.cut_short or member.config.fold)}
+            for member in fitted
+        ],
         is_bag=False,
         cut_short=any(member.cut_short for member in fitted),
         curves=fitted[0].curves,

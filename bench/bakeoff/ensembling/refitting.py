@@ -39,7 +39,9 @@ def refit_on(
     for model, family in {config.model: config.family for config in configs}.items():
         repeat.pool.prepare(data, family)
         fitted += fit_members(
-            [config for config in configs if config.model == model], repeat, math.inf
+            [replace(config, fold=None) for config in configs if config.model == model],
+            repeat,
+            math.inf,
         )
     return fitted
 
@@ -94,6 +96,8 @@ def training_rows(run: str, config: MemberConfig) -> tuple[Preprocessed, Array]:
     """In a worker: the rows that a member learns from, and which of them may stop it early."""
     data = installed[run]
     rows, stopping = data.rows, data.stopping
+    if config.fold:
+        rows, stopping = rows.take(data.steps[config.fold].train), data.steps[config.fold].stopping
     if config.row_share < 1:
         kept = np.random.default_rng(config.seed).random(len(rows)) < config.row_share
         rows, stopping = rows.take(np.flatnonzero(kept)), stopping[kept]

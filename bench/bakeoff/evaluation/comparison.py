@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from bakeoff.data.dataset import Dataset
 from bakeoff.data.leakage import leakage_notes
 from bakeoff.data.splits import USUAL_FOLDS, Split, make_split
 from bakeoff.errors import BadInput
-from bakeoff.metrics.metric import Metric, default_metric, get_metric
+from bakeoff.evaluation.objective import metric_of
+from bakeoff.metrics.metric import Metric
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.models.pipeline import Problem
+from bakeoff.search.worker import SearchData
 from bakeoff.study import Study
 from bakeoff.text import counted
 
@@ -34,7 +37,16 @@ class Comparison:
     @property
     def problem(self) -> Problem:
         target = self.dataset.target
-        return Problem(target.task, target.outputs, self.dataset.is_text, self.metric.domain)
+        return Problem(
+            target.task, target.outputs, self.dataset.is_text, self.metric.domain, self.metric.loss
+        )
+
+    def search_data(self, repeat: int) -> SearchData:
+        parts = self.splits[repeat]
+        rows = self.dataset.rows.take(parts.train)
+        return SearchData(
+            rows, self.problem, self.metric, parts.folds, parts.screen, parts.stopping
+        )
 
     def predictions(self, rows: Array, outputs: Array, threshold: float = 0.5) -> Predictions:
         task, known = self.dataset.target.task, self.dataset.rows
@@ -97,15 +109,27 @@ class Comparison:
                 "As in scikit-learn, log_loss counts only the labels that a row has, so it rewards "
                 "high probabilities for all. cell_log_loss counts the absent labels too."
             )
+        if self.metric.stock_name in ("recall", "precision") and not self.metric.definition:
+            other = "precision" if self.metric.name == "recall" else "recall"
+            notes.append(
+                f"{self.metric.name} alone has no best threshold, so it stays at 0.5. "
+                f"To tune it, set a bound on the {other}, such as --min-{other} 0.8."
+            )
         return notes
 
 
-def split(study: Study, dataset: Dataset) -> Comparison:
+def split(study: Study, dataset: Dataset, metric: Metric | None = None) -> Comparison:
     """Sets the test rows aside and cuts the folds, once for each repeat."""
-    metric = get_metric(study.metric) if study.metric else default_metric(dataset.target.task)
+    metric = metric or metric_of(study, dataset, Path())
     ensembles = any(spec.ensembles and spec.search != "none" for spec in study.models.values())
     bags = (_FOLDS_UNDER_TIME_LIMIT if study.time_limit else USUAL_FOLDS) * ensembles
-    splits = [make_split(dataset, study.split, seed, bags) for seed in study.seeds]
+    asked = {member.bag for spec in study.models.values() for member in spec.members} | {
+        study.split.folds
+    }
+    if len(asked := asked - {None}) > 1:
+        raise BadInput("split.folds and every member's bag must be the same number")
+    spec = study.split.model_copy(update={"folds": next(iter(asked), None)})
+    splits = [make_split(dataset, spec, seed, bags) for seed in study.seeds]
     comparison = Comparison(study, dataset, metric, splits)
     comparison.check_metric()
     return comparison

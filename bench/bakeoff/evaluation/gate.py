@@ -40,7 +40,7 @@ def make_baseline(summaries: Sequence[pd.DataFrame]) -> pd.DataFrame:
         first, mean = runs.iloc[0], runs["score"].mean()
         # Seeds can agree by chance, as when few test rows decide the score.
         floor = _FLOOR * abs(mean)
-        if first["metric"].endswith("accuracy"):
+        if first["metric"].split()[0].endswith("accuracy"):
             floor = max(floor, min(2 / first["test_rows"], 0.05))
         rows.append(
             (

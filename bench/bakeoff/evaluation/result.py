@@ -4,11 +4,16 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from bakeoff.arrays import Array
+from bakeoff.data.dataset import LabelledRows
 from bakeoff.data.features import Features
 from bakeoff.ensembling.fitting import Costs, FittedEnsemble
 from bakeoff.models.ensemble import Ensemble, Files
+from bakeoff.models.intervals import REPORTED_LEVEL
 from bakeoff.search.job_output import Failure
 from bakeoff.search.records import Trial
 from bakeoff.search.repeat import Repeat
@@ -29,6 +34,9 @@ class ModelResult:
     training_seconds: float = 0.0
     """What fitting the exported model took. A bag was fitted during the search."""
     cut_short: bool = False
+    coverage: float = math.nan
+    """The share of the test rows that lie in their 90% prediction interval."""
+    interval_width: float = math.nan
     test_looks: int = 0
     """How often this model of this run has been scored on the test rows."""
     trials: list[Trial] = field(default_factory=list)
@@ -36,16 +44,24 @@ class ModelResult:
     """For the test rows; None if the model failed."""
 
 
+class TimedPrediction(NamedTuple):
+    outputs: Array | None = None
+    seconds: float = 0.0
+    bounds: tuple[Array, Array] | None = None
+
+
 def predict_test_rows(
     ensembles: Sequence[FittedEnsemble],
-    test: Features,
+    test: LabelledRows,
     repeat: Repeat,
     earlier_looks: Callable[[str], int],
 ) -> list[ModelResult]:
     """A worker opens each saved model, as a user would."""
     # The last is the largest.
     jobs = {
-        ensemble.name: (ensemble.files, test) for ensemble in ensembles[::-1] if not ensemble.error
+        ensemble.name: (ensemble.files, test.features)
+        for ensemble in ensembles[::-1]
+        if not ensemble.error
     }
     predicted = dict(
         zip(
@@ -56,15 +72,16 @@ def predict_test_rows(
     )
     results = []
     for ensemble in ensembles:
-        error, answer = ensemble.error, predicted.get(ensemble.name, (None, 0.0))
+        error, answer = ensemble.error, predicted.get(ensemble.name, TimedPrediction())
         if isinstance(answer, Failure):
             repeat.keep_log(ensemble.name, "prediction", answer.log)
-            error, answer = answer.reason, (None, 0.0)
+            error, answer = answer.reason, TimedPrediction()
+        lower, upper = answer.bounds or (math.nan, math.nan)
         results.append(
             ModelResult(
                 model=ensemble.name,
                 repeat=repeat.number,
-                costs=replace(ensemble.costs, predict_seconds=answer[1]),
+                costs=replace(ensemble.costs, predict_seconds=answer.seconds),
                 error=error,
                 threshold=ensemble.threshold,
                 validation_score=ensemble.validation_score,
@@ -74,7 +91,11 @@ def predict_test_rows(
                 cut_short=ensemble.cut_short,
                 test_looks=earlier_looks(ensemble.name) + (not error),
                 trials=ensemble.trials,
-                outputs=answer[0],
+                outputs=answer.outputs,
+                coverage=float(np.mean((lower <= test.y) & (test.y <= upper)))
+                if answer.bounds
+                else math.nan,
+                interval_width=float(np.median(upper - lower)),
             )
         )
     return results
@@ -87,10 +108,15 @@ def _training_seconds(ensemble: FittedEnsemble, workers: int) -> float:
     return sum(trial.seconds for trial in ensemble.trials if trial.number in bagged) / workers
 
 
-def timed_prediction(run: str, files: Files, rows: Features) -> tuple[Array, float]:
+def timed_prediction(run: str, files: Files, rows: Features) -> TimedPrediction:
     model = Ensemble.from_files(files)
     # The first call compiles, which a model in use does only once.
     model.predict(rows.take(slice(1)))
     began = time.monotonic()
     outputs = model.predict(rows)
-    return outputs, time.monotonic() - began
+    seconds = time.monotonic() - began
+    return TimedPrediction(
+        outputs,
+        seconds,
+        model.intervals.bounds(rows, outputs, REPORTED_LEVEL) if model.intervals else None,
+    )

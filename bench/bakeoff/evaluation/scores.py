@@ -12,8 +12,10 @@ from bakeoff.evaluation.comparison import Comparison
 from bakeoff.evaluation.intervals import Interval, PairedBootstrap
 from bakeoff.evaluation.result import ModelResult
 from bakeoff.evaluation.verdict import PairedGap, compare_pairs, sentence
+from bakeoff.machine import was_busy
 from bakeoff.metrics.metric import ALSO_SHOWN, get_metric
 from bakeoff.metrics.predictions import Predictions
+from bakeoff.processes import usable_cores
 from bakeoff.search.records import ranked
 from bakeoff.study import BLEND
 
@@ -77,23 +79,38 @@ def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluati
         )
         for name in families
     }
-    verdict = sentence(bootstrap, gaps, seconds, comparison.held_out)
-    default = _best_on_validation(comparison, {name: scores[name] for name in families})
+    is_timed_well = not any(
+        was_busy(result.costs.other_cores, usable_cores()) for result in results
+    )
+    verdict = sentence(bootstrap, gaps, seconds, comparison.held_out, is_timed_well)
     if len(families) < len(scores):
         leader = max(families, key=lambda name: metric.sign * scores[name].test.value)
         gaps += compare_pairs(bootstrap, [BLEND, leader]) if comparison.held_out else []
-        default = BLEND if by_model[BLEND][0].is_preferred else default
+    default = default_model(comparison, [result for name in scores for result in by_model[name]])
     return Evaluation(by_model, predictions, scores, gaps, verdict, default, guess, repeated)
 
 
-def _best_on_validation(comparison: Comparison, scores: dict[str, Scores]) -> str:
+def default_model(comparison: Comparison, results: Sequence[ModelResult]) -> str:
     """Never chosen on held-out rows. A model without a validation score ranks last."""
+    if any(result.is_preferred and result.repeat == results[0].repeat for result in results):
+        return BLEND
+
+    def score(result: ModelResult) -> float:
+        if comparison.held_out or result.outputs is None:
+            return result.validation_score
+        rows = comparison.splits[result.repeat].test
+        return comparison.metric.score(
+            comparison.predictions(rows, result.outputs, result.threshold)
+        )
 
     def merit(name: str) -> float:
-        score = scores[name].validation if comparison.held_out else scores[name].test.value
-        return -math.inf if math.isnan(score) else comparison.metric.sign * score
+        mean = mean_of(score(result) for result in results if result.model == name)
+        return -math.inf if math.isnan(mean) else comparison.metric.sign * mean
 
-    return max(scores, key=merit)
+    names = {result.model for result in results}
+    return max(
+        (name for name in comparison.study.models if name in names), key=merit, default=BLEND
+    )
 
 
 def _bootstrap(

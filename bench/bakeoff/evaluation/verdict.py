@@ -8,9 +8,11 @@ from itertools import combinations
 from typing import Any
 
 from bakeoff.evaluation.intervals import Interval, PairedBootstrap
+from bakeoff.text import listed
 
 TOO_CLOSE = "too close to call"
 PERCENTAGES = ("accuracy", "balanced_accuracy", "cell_accuracy")
+_CLEARLY_CHEAPER, _CLEAR_SECONDS = 2.0, 0.5
 _ADVISED_REPEATS, _MOST_REPEATS = 10, 30
 
 
@@ -54,6 +56,7 @@ def sentence(
     gaps: Sequence[PairedGap],
     seconds: Mapping[str, float],
     held_out: bool,
+    is_timed_well: bool = True,
 ) -> str:
     """On the models in `seconds`, which says what each takes to fit and to predict."""
     metric = bootstrap.metric
@@ -64,7 +67,7 @@ def sentence(
     score = f"{metric.name.replace('_', ' ')} {format_score(metric.name, scores[leader])}"
     if not held_out:
         best = [name for name in (leader, *others) if scores[name] == scores[leader]]
-        return f"On the training rows, with none held out, {_listed(best)} reach{'es' * (len(best) == 1)} {score}."
+        return f"On the training rows, with none held out, {listed(best)} reach{'es' * (len(best) == 1)} {score}."
     if not others:
         advice = _on_repeats(bootstrap, list(scores), leader, None)
         return f"{leader} reaches {score}; there is no other model to compare it with.{advice}"
@@ -86,12 +89,16 @@ def sentence(
     if not close:
         return f"{leader} wins with {score}, {lead}.{advice}"
     cheapest, second, *_ = sorted([leader, *close], key=seconds.__getitem__)
-    digits = 2 if seconds[cheapest] < 1 else 1
-    return (
-        f"It is too close to call between {_listed([leader, *close])}: {leader} has {score}, "
-        f"{lead}; {cheapest} is the cheaper to fit and run "
-        f"({seconds[cheapest]:.{digits}f} s against {seconds[second]:.{digits}f} s).{advice}"
-    )
+    cost = ""
+    if is_timed_well and seconds[second] >= max(
+        _CLEARLY_CHEAPER * seconds[cheapest], seconds[cheapest] + _CLEAR_SECONDS
+    ):
+        digits = 2 if seconds[cheapest] < 1 else 1
+        cost = (
+            f"; {cheapest} is the cheaper to fit and run "
+            f"({seconds[cheapest]:.{digits}f} s against {seconds[second]:.{digits}f} s)"
+        )
+    return f"It is too close to call between {listed([leader, *close])}: {leader} has {score}, {lead}{cost}.{advice}"
 
 
 def _on_repeats(
@@ -119,7 +126,3 @@ def _on_repeats(
     if any(now.width > 2 * later.width for now, later in vague):
         return f" More repeats are needed: {done} leave the intervals wide, so try --repeats {advised}."
     return ""
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

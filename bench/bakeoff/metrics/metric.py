@@ -1,9 +1,11 @@
-"""A metric by its name: our own sums for the usual ones, and scikit-learn's scorer for the rest."""
+"""A metric: our own sums for the usual ones, scikit-learn's scorer for the rest, or a user's function."""
 
 import math
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -12,12 +14,40 @@ from bakeoff.errors import BadInput, describe, unknown
 from bakeoff.metrics.domains import DOMAINS, Domain
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.metrics.scorers import score_by_name
-from bakeoff.metrics.sums import SUMS, Draws
+from bakeoff.metrics.sums import SUMS, Draws, mean_cost
+from bakeoff.metrics.thresholds import ThresholdRule, needs_search
 
-_THRESHOLDED = ("f1", "f1_macro", "f1_weighted", "balanced_accuracy")
+COST = "cost"
+"""The mean cost of a row's mistake."""
+_SHORT_NAMES = {
+    "rmse": "root_mean_squared_error",
+    "mse": "mean_squared_error",
+    "mae": "mean_absolute_error",
+    "rmsle": "root_mean_squared_log_error",
+    "msle": "mean_squared_log_error",
+    "mape": "mean_absolute_percentage_error",
+    "poisson": "mean_poisson_deviance",
+    "gamma": "mean_gamma_deviance",
+    "auc": "roc_auc",
+    "pr_auc": "average_precision",
+    "mcc": "matthews_corrcoef",
+}
+# What a regression model should minimise. Any other metric gets the squared error.
+_LOSSES = {
+    "mean_absolute_error": "absolute_error",
+    "median_absolute_error": "absolute_error",
+    "d2_absolute_error_score": "absolute_error",
+    "mean_absolute_percentage_error": "relative_error",
+    "mean_squared_log_error": "squared_log_error",
+    "root_mean_squared_log_error": "squared_log_error",
+    "mean_poisson_deviance": "poisson",
+    "mean_gamma_deviance": "gamma",
+}
 _REGRESSION_WORDS = ("error", "r2", "explained_variance", "deviance", "pinball")
 _BINARY_ONLY = (
+    COST,
     "f1",
+    "f2",
     "precision",
     "recall",
     "jaccard",
@@ -45,24 +75,44 @@ ALSO_SHOWN = {
 }
 
 
+class OwnFunction(Protocol):
+    @property
+    def takes_probabilities(self) -> bool: ...
+
+    def __call__(self, predictions: Predictions) -> float: ...
+
+
 @dataclass(frozen=True)
 class Metric:
     """A metric as people say it: `log_loss` is positive, and lower is better."""
 
     name: str
     higher_is_better: bool
+    rule: ThresholdRule = field(default_factory=ThresholdRule)
+    function: OwnFunction | None = None
+    definition: str = ""
+    """What tells it from another metric of the same name, for the gate."""
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
     @property
+    def stock_name(self) -> str:
+        """Empty for a user's function, whose name says nothing of what it does."""
+        return "" if self.function else self.name
+
+    @property
     def is_fast(self) -> bool:
-        return self.name in SUMS
+        return self.stock_name in (*SUMS, COST)
 
     @property
     def domain(self) -> Domain | None:
-        return DOMAINS.get(self.name)
+        return DOMAINS.get(self.stock_name)
+
+    @property
+    def loss(self) -> str:
+        return _LOSSES.get(self.stock_name, "squared_error")
 
     @property
     def implied_task(self) -> str:
@@ -74,6 +124,8 @@ class Metric:
 
     def bounds(self, predictions: Predictions) -> tuple[float, float]:
         """The lowest and highest score that predictions of this kind can have."""
+        if self.function:
+            return -math.inf, math.inf
         if self.name == "brier_score":
             # A sum over the columns, which scikit-learn halves if there are two.
             columns = predictions.outputs.shape[1]
@@ -93,37 +145,42 @@ class Metric:
             # Where a score is undefined it is NaN, and that says enough.
             warnings.simplefilter("ignore")
             if self.is_fast:
-                return SUMS[self.name](predictions, Draws(unit, counts, predictions.weights))
+                sums = SUMS.get(self.name) or partial(mean_cost, self.rule.costs or (1, 1))
+                return sums(predictions, Draws(unit, counts, predictions.weights))
             draws = (np.repeat(np.arange(len(unit)), drawn[unit]) for drawn in counts)
             return np.array([self._score_or_nan(predictions.take(rows)) for rows in draws])
 
     def _score_or_nan(self, predictions: Predictions) -> float:
         try:
+            if self.function:
+                return self.function(predictions)
             return score_by_name(self.name, self.higher_is_better, predictions)
         except (ValueError, ZeroDivisionError):
             return np.nan
 
     def with_best_threshold(self, predictions: Predictions) -> Predictions:
-        """For metrics where cutting two classes at 0.5 is rarely best. Give it validation rows only."""
-        if predictions.task != "binary" or self.name not in _THRESHOLDED:
+        """Give it validation rows only."""
+        if predictions.task != "binary":
             return predictions
-        levels = np.unique(predictions.outputs[:, 1])
-        between = (levels[1:] + levels[:-1]) / 2
-        cuts = {0.5, *between[np.linspace(0, len(between) - 1, min(len(between), 60)).astype(int)]}
-        cuts |= set(np.linspace(0.05, 0.95, 19).round(2))
-        options = [
-            replace(predictions, threshold=float(cut))
-            for cut in sorted(cuts, key=lambda cut: (abs(cut - 0.5), cut))
-        ]
-        return max(options, key=self.score)
+        is_searched = (
+            not self.function.takes_probabilities if self.function else needs_search(self.name)
+        )
+        merit = (lambda cut: self.sign * self.score(cut)) if is_searched else None
+        return replace(predictions, threshold=self.rule.choose(predictions, self.stock_name, merit))
 
     def check(self, predictions: Predictions) -> None:
         """Raises unless the metric can score predictions of this kind."""
+        if self.function:
+            return  # it was tried when it was read
         misfit = self.implied_task != (
             "regression" if predictions.task == "regression" else "classification"
         )
         misfit |= self.name in _BINARY_ONLY and predictions.task != "binary"
-        misfit |= self.name == "balanced_accuracy" and predictions.task == "multilabel"
+        misfit |= (
+            self.name in ("balanced_accuracy", "matthews_corrcoef")
+            and predictions.task == "multilabel"
+        )
+        misfit |= "deviance" in self.name and predictions.outputs.shape[1] > 1
         if misfit:
             usual = ", ".join(ALSO_SHOWN[predictions.task])
             raise BadInput(f"the metric {self.name} does not suit {predictions.task}; try {usual}")
@@ -140,24 +197,31 @@ class Metric:
 
 def get_metric(name: str) -> Metric:
     """By scikit-learn's scorer name, with or without its `neg_`."""
-    short = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "auc": "roc_auc"}
-    plain = short.get(name, name.removeprefix("neg_"))
-    if plain in SUMS:
-        return Metric(plain, not plain.endswith(("error", "loss")))
+    plain = _SHORT_NAMES.get(name, name.removeprefix("neg_"))
+    if plain in (*SUMS, COST):
+        return Metric(plain, not plain.endswith(("error", "loss", "deviance", COST)))
     from sklearn.metrics import get_scorer_names  # slow to import
 
     names = get_scorer_names()
     if plain not in names and f"neg_{plain}" not in names:
-        usual_first = [*short, *SUMS, *(scorer.removeprefix("neg_") for scorer in names)]
+        usual_first = [*_SHORT_NAMES, *SUMS, *(scorer.removeprefix("neg_") for scorer in names)]
         raise unknown("metric", name, dict.fromkeys(usual_first))
     return Metric(plain, plain in names)
+
+
+def short_name(name: str) -> str:
+    """As a table or an axis should show it."""
+    shorter = {
+        long: short.upper() for short, long in _SHORT_NAMES.items() if long.endswith("_error")
+    }
+    return shorter.get(name, name.replace("_", " "))
 
 
 def smooth_metric(task: str, metric: Metric) -> Metric:
     """One that moves with every output, for choices among which `metric` would mostly tie."""
     if task != "regression":
         return get_metric("cell_log_loss" if task == "multilabel" else "log_loss")
-    return metric if metric.is_fast else get_metric("rmse")
+    return metric if metric.is_fast or metric.function else get_metric("rmse")
 
 
 def default_metric(task: str) -> Metric:

@@ -38,7 +38,7 @@ def score_by_name(name: str, higher_is_better: bool, predictions: Predictions) -
         )
         return float(positive if higher_is_better else negative)
     scorer = get_scorer(name if higher_is_better else f"neg_{name}")
-    score = float(scorer(_Replay(predictions), None, _flat(predictions.truth), **weighted))
+    score = float(scorer(Replay(predictions), None, flat(predictions.truth), **weighted))
     return score if higher_is_better else -score
 
 
@@ -57,16 +57,20 @@ def _score_probabilities(name: str, predictions: Predictions, weighted: dict[str
     return float(getattr(metrics, function)(truth, outputs, **options, **labels, **weighted))
 
 
-def _flat(values: Array) -> Array:
+def flat(values: Array) -> Array:
     return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
 
 
-class _Replay:
+class Replay:
     """Stands in for a fitted estimator, so that scikit-learn's scorers can read stored predictions."""
 
-    def __init__(self, predictions: Predictions) -> None:
-        self.predictions = predictions
-        self.classes_ = np.arange(predictions.outputs.shape[1])
+    def __init__(self, predictions: Predictions, labels: Array | None = None) -> None:
+        """Without `labels`, the classes go by their numbers."""
+        self.predictions, self.labels = predictions, labels
+        self.classes_ = np.arange(predictions.outputs.shape[1]) if labels is None else labels
+
+    def named(self, values: Array) -> Array:
+        return flat(values) if self.labels is None else np.asarray(self.labels[values])
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags
@@ -76,4 +80,7 @@ class _Replay:
         )
 
     def predict(self, _: None) -> Array:
-        return _flat(self.predictions.predicted)
+        return self.named(self.predictions.predicted)
+
+    def predict_proba(self, _: None) -> Array:
+        return self.predictions.outputs

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.special import xlogy
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.metrics.predictions import Predictions
+from bakeoff.metrics.thresholds import ratio
 
 _EPSILON = np.finfo(float).eps
 _CELLS_AT_ONCE = 4_000_000
@@ -85,9 +87,24 @@ def _class_tallies(predictions: Predictions) -> Matrix:
     )
 
 
-def _class_f1(predictions: Predictions, draws: Draws) -> Array:
+def _class_f1(predictions: Predictions, draws: Draws, beta: float = 1) -> Array:
     hits, actual, predicted = np.split(draws.mean(_class_tallies(predictions)), 3, axis=1)
-    return np.where(actual + predicted == 0, 0, 2 * hits / (actual + predicted))
+    return ratio((1 + beta**2) * hits, beta**2 * actual + predicted)
+
+
+def _matthews(predictions: Predictions, draws: Draws) -> Array:
+    hits, actual, predicted = np.split(draws.mean(_class_tallies(predictions)), 3, axis=1)
+    spreads = [
+        np.sum(shares * (shares.sum(axis=1, keepdims=True) - shares), axis=1)
+        for shares in (actual, predicted)
+    ]
+    return ratio(np.sum(hits - actual * predicted, axis=1), np.sqrt(spreads[0] * spreads[1]))
+
+
+def mean_cost(costs: tuple[float, float], predictions: Predictions, draws: Draws) -> Array:
+    """`costs` are those of a false positive and of a false negative."""
+    is_wrong = predictions.predicted != predictions.truth
+    return draws.mean((is_wrong * np.array(costs)[predictions.truth])[:, None])[:, 0]
 
 
 def _f1_macro(predictions: Predictions, draws: Draws) -> Array:
@@ -104,19 +121,31 @@ def _balanced_accuracy(predictions: Predictions, draws: Draws) -> Array:
     return np.asarray(np.nanmean(hits / actual, axis=1))
 
 
-def _squared_errors(predictions: Predictions, draws: Draws) -> Array:
-    return draws.mean((predictions.outputs - predictions.truth) ** 2)
+def _mean_of(
+    loss: Callable[[Array, Array], Array], power: float = 1
+) -> Callable[[Predictions, Draws], Array]:
+    """A regression metric, from its loss of the truth and a prediction."""
+    return lambda predictions, draws: np.mean(
+        draws.mean(loss(predictions.truth, predictions.outputs)) ** power, axis=1
+    )
 
 
-def _mean_absolute_error(predictions: Predictions, draws: Draws) -> Array:
-    return np.asarray(draws.mean(np.abs(predictions.outputs - predictions.truth)).mean(axis=1))
+def _squared(truth: Array, predicted: Array) -> Array:
+    return np.asarray((predicted - truth) ** 2)
+
+
+def _squared_log(truth: Array, predicted: Array) -> Array:
+    return _squared(np.log1p(truth), np.log1p(predicted))
 
 
 def _r2(predictions: Predictions, draws: Draws) -> Array:
     """A constant target scores 1 if it is predicted exactly, and otherwise 0."""
     # Measured from a value that occurs, a constant target is exactly 0.
     centred = predictions.truth - np.quantile(predictions.truth, 0.5, axis=0, method="lower")
-    error, square = _squared_errors(predictions, draws), draws.mean(centred**2)
+    error, square = (
+        draws.mean(_squared(predictions.truth, predictions.outputs)),
+        draws.mean(centred**2),
+    )
     variance = square - draws.mean(centred) ** 2
     scores = np.where(variance <= 64 * _EPSILON * square, error == 0, 1 - error / variance)
     rows = draws.count(np.ones((len(centred), 1)))[:, 0]
@@ -176,13 +205,18 @@ SUMS: dict[str, Callable[[Predictions, Draws], Array]] = {
     "balanced_accuracy": _balanced_accuracy,
     "f1": lambda predictions, draws: _class_f1(predictions, draws)[:, 1],
     "f1_macro": _f1_macro,
-    "mean_squared_error": lambda predictions, draws: _squared_errors(predictions, draws).mean(
-        axis=1
+    "f2": lambda predictions, draws: _class_f1(predictions, draws, beta=2)[:, 1],
+    "matthews_corrcoef": _matthews,
+    "mean_squared_error": _mean_of(_squared),
+    "root_mean_squared_error": _mean_of(_squared, 0.5),
+    "mean_absolute_error": _mean_of(lambda y, predicted: abs(predicted - y)),
+    "mean_squared_log_error": _mean_of(_squared_log),
+    "root_mean_squared_log_error": _mean_of(_squared_log, 0.5),
+    "mean_absolute_percentage_error": _mean_of(
+        lambda y, predicted: abs(predicted - y) / np.maximum(abs(y), _EPSILON)
     ),
-    "root_mean_squared_error": lambda predictions, draws: np.sqrt(
-        _squared_errors(predictions, draws)
-    ).mean(axis=1),
-    "mean_absolute_error": _mean_absolute_error,
+    "mean_poisson_deviance": _mean_of(lambda y, mean: 2 * (xlogy(y, y / mean) - y + mean)),
+    "mean_gamma_deviance": _mean_of(lambda y, mean: 2 * (np.log(mean / y) + y / mean - 1)),
     "r2": _r2,
     "roc_auc": _roc_auc,
     "roc_auc_ovr": _roc_auc_ovr,

@@ -11,6 +11,7 @@ from bakeoff.arrays import Array, Matrix
 
 Activation = str | Callable[[Any], Any]
 PRELU = "prelu"
+MOVING_AVERAGES = ("mean", "variance")
 T = TypeVar("T")
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _ROWS_AT_ONCE = 2_048
@@ -48,6 +49,13 @@ FUNCTIONS: dict[str, Callable[[Array], Any]] = {
 
 
 @dataclass(frozen=True)
+class BatchNorm:
+    precedes_activation: bool
+    momentum: float
+    epsilon: float
+
+
+@dataclass(frozen=True)
 class Layer:
     """A dense layer, its activation, and the dropout that follows it."""
 
@@ -55,17 +63,23 @@ class Layer:
     activation: Activation = "linear"
     use_bias: bool = True
     dropout: float = 0.0
+    batch_norm: BatchNorm | None = None
+    """Only a user's own Keras model has one, and it predicts through Keras."""
 
 
 def group_by_layer(layers: Sequence[Layer], weights: Sequence[T]) -> Iterator[dict[str, T]]:
-    """Name a flat list in Keras's order of weights: kernel, then any bias, then any PReLU slope."""
+    """Name a flat list that is in Keras's order of weights."""
     remaining = iter(weights)
     for layer in layers:
         yield {name: next(remaining) for name in weight_names(layer)}
 
 
 def weight_names(layer: Layer) -> list[str]:
-    return ["kernel"] + ["bias"] * layer.use_bias + ["slope"] * (layer.activation == PRELU)
+    names, slope = ["kernel"] + ["bias"] * layer.use_bias, ["slope"] * (layer.activation == PRELU)
+    if layer.batch_norm is None:
+        return names + slope
+    norm = ["gamma", "beta", *MOVING_AVERAGES]
+    return names + (norm + slope if layer.batch_norm.precedes_activation else slope + norm)
 
 
 @dataclass

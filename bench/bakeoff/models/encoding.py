@@ -1,5 +1,6 @@
 """Features as the matrix that a model learns from. Its state is plain arrays, fitted inside a fold."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -78,6 +79,12 @@ class Encoder:
             dense + [block.toarray() for block in words], axis=1, dtype=np.float32
         )
         return matrix if matrix.shape[1] else np.zeros((len(features), 1), np.float32)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((self.scaling, self.bins, self.weighting)).encode())
+        for key, values in self.state.items():
+            digest.update(f"{key} {values.shape}".encode() + values.tobytes())
+        return digest.hexdigest()
 
     def _stays_sparse(self, features: Features) -> bool:
         blocks = range(len(features.counts))
@@ -209,14 +216,14 @@ class Encoder:
     def _category(self, index: int, column: Array, means: Array | None) -> list[Array]:
         if self.scaling == "categories":
             # An unseen value gets -1, which LightGBM takes for missing.
-            return [pd.Index(self.state[f"common_{index}"]).get_indexer(column)[:, None]]
+            at, is_known = _find(column, self.state[f"common_{index}"])
+            return [np.where(is_known, at, -1)[:, None]]
         one_hot = column[:, None] == self.state[f"common_{index}"]
         if f"levels_{index}" not in self.state:
             return [one_hot]
         if means is None:
-            levels = self.state[f"levels_{index}"]
-            at = np.searchsorted(levels, column).clip(max=len(levels) - 1)
-            means = self.state[f"means_{index}"][at] * (levels[at] == column)[:, None]
+            at, is_known = _find(column, self.state[f"levels_{index}"])
+            means = self.state[f"means_{index}"][at] * is_known[:, None]
         return [one_hot, means]
 
     def _fit_counts(self, index: int, block: Matrix) -> None:
@@ -249,6 +256,12 @@ class Encoder:
             lengths = np.sqrt(chosen.multiply(chosen).sum(axis=1))
             chosen.data /= np.repeat(lengths, np.diff(chosen.indptr))
         return chosen
+
+
+def _find(values: Array, levels: Array) -> tuple[Array, Array]:
+    """Each value's place among the sorted levels, and whether it is there."""
+    at = np.minimum(levels.searchsorted(values), len(levels) - 1)
+    return at, levels[at] == values
 
 
 def _quantiles(column: Array) -> Array:

@@ -1,13 +1,15 @@
 """An ensemble: weighted pipelines of any families. Every exported model is one, in a folder of its own."""
 
 import hashlib
+import io
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,13 +19,15 @@ from bakeoff.data.features import Features
 from bakeoff.errors import BadInput
 from bakeoff.metrics.blending import with_temperature
 from bakeoff.migration import upgraded_manifest
+from bakeoff.models.encoding import Encoder
+from bakeoff.models.intervals import Intervals
 from bakeoff.models.pipeline import Pipeline
 from bakeoff.models.registry import FAMILY_FILE, family_files, stored_family
 
 Files = dict[str, bytes]
 """Saved models travel between processes as the contents of their files, by name."""
-MANIFEST = "model.json"
-_ROWS_AT_ONCE = 16_384
+MANIFEST, INTERVALS = "model.json", "intervals"
+_ROWS_AT_ONCE, _ROWS_FOR_THREADS = 16_384, 200
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,29 @@ def ensemble_files(
     return {MANIFEST: json.dumps(manifest, indent=2).encode()} | files
 
 
+def interval_files(spreads: Sequence[SavedPipeline], scores: Array, lowest: Array) -> Files:
+    np.savez(packed := io.BytesIO(), scores=scores, lowest=lowest)
+    return {f"{INTERVALS}.npz": packed.getvalue()} | {
+        f"{INTERVALS}-{index}{ending}": content
+        for index, spread in enumerate(spreads)
+        for ending, content in sorted(spread.files.items())
+    }
+
+
+def with_files(files: Files, more: Files) -> Files:
+    """An ensemble's files, with more that its manifest lists."""
+    manifest = json.loads(files[MANIFEST])
+    manifest["checksums"] |= {name: _checksum(content) for name, content in more.items()}
+    return files | more | {MANIFEST: json.dumps(manifest, indent=2).encode()}
+
+
+def _load_intervals(folder: Path) -> Intervals:
+    forest = stored_family("forest", folder / FAMILY_FILE)
+    spreads = [Pipeline.load(forest, folder / f"{INTERVALS}-{index}") for index in range(2)]
+    with np.load(folder / f"{INTERVALS}.npz") as stored:
+        return Intervals(spreads, stored["scores"], stored["lowest"].tolist())
+
+
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
@@ -79,6 +106,7 @@ class Ensemble:
     weights: list[float]
     threshold: float
     temperature: float
+    intervals: Intervals | None = None
 
     @classmethod
     def load(cls, folder: Path, trust: bool) -> Self:
@@ -92,13 +120,16 @@ class Ensemble:
         for name, checksum in manifest["checksums"].items():
             if _checksum((folder / Path(name).name).read_bytes()) != checksum:
                 raise ValueError(f"{name} is damaged")
-        members = []
+        members, encoders = [], dict[str, Encoder]()
         for index, member in enumerate(manifest["members"]):
             stem = folder / f"member-{index}"
             family = stored_family(member["family"], stem.with_suffix(FAMILY_FILE))
-            members.append(Pipeline.load(family, stem))
+            members.append(pipeline := Pipeline.load(family, stem))
+            # Members of one fold often have equal encoders, which then encode the rows once.
+            pipeline.encoder = encoders.setdefault(pipeline.encoder.fingerprint(), pipeline.encoder)
         weights = [member["weight"] for member in manifest["members"]]
-        return cls(members, weights, manifest["threshold"], manifest["temperature"])
+        intervals = _load_intervals(folder) if f"{INTERVALS}.npz" in manifest["checksums"] else None
+        return cls(members, weights, manifest["threshold"], manifest["temperature"], intervals)
 
     @classmethod
     def from_files(cls, files: Files) -> Self:
@@ -118,12 +149,27 @@ class Ensemble:
         is_safe = all(member.family.is_thread_safe(member.model) for member in self.members)
         starts = range(0, len(features), _ROWS_AT_ONCE)
         pieces = (features.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-        if threads == 1 or len(self.members) == 1 or not is_safe:
+        if (
+            threads == 1
+            or len(self.members) == 1
+            or len(features) < _ROWS_FOR_THREADS
+            or not is_safe
+        ):
             return np.concatenate([self._mean(piece, map) for piece in pieces])
         with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
             return np.concatenate([self._mean(piece, pool.map) for piece in pieces])
 
     def _mean(self, features: Features, each: Callable[..., Iterable[Array]]) -> Array:
-        outputs = each(lambda member: member.predict(features), self.members)
-        total = sum(weight * part for weight, part in zip(self.weights, outputs, strict=True))
+        by_encoder: dict[int, list[tuple[Pipeline, float]]] = defaultdict(list)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            # A user's model may change its input in place.
+            by_encoder[
+                id(member.encoder if member.family.is_thread_safe(member.model) else member)
+            ].append((member, weight))
+
+        def weighted_sum(group: list[tuple[Pipeline, float]]) -> Any:
+            X = group[0][0].encoder.transform(features)
+            return sum(weight * member.predict_encoded(X) for member, weight in group)
+
+        total = sum(each(weighted_sum, by_encoder.values()))
         return with_temperature(np.asarray(total / sum(self.weights)), self.temperature)

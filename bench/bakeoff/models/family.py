@@ -25,6 +25,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 TASKS = ("binary", "multiclass", "multilabel", "regression")
+LOSSES = ("squared_error", "absolute_error", "poisson", "gamma")
 WEIGHTINGS = ["binary", "counts", "tfidf"]
 
 
@@ -59,6 +60,8 @@ class DataSummary:
     is_sparse: bool
     has_weights: bool
     is_bagged: bool
+    words: int = 0
+    """The sparse columns that several rows use."""
 
     def bins(self, wanted: int) -> int:
         """As many bins a number as keep the encoded matrix of a bearable size."""
@@ -85,6 +88,8 @@ class TrainingData:
     """The columns of X that hold category codes."""
     held_out: tuple[Matrix, Array, Array | None] | None = None
     """X, y and weights of the fold's validation rows, for a family with `stops_in_step`."""
+    loss: str = "squared_error"
+    """What a regression should minimise: the one of the family's `losses` that suits the metric."""
 
     @property
     def is_overdue(self) -> bool:
@@ -109,6 +114,8 @@ class FitResult:
     curves: Curves = field(default_factory=dict)
     held_out_losses: list[float] = field(default_factory=list)
     """After each iteration, if the fit had `held_out` rows. The model then has all these iterations."""
+    log_link: bool = False
+    """Whether `predict` gives the logarithm of the target."""
 
 
 class ModelFamily:
@@ -120,6 +127,8 @@ class ModelFamily:
     input: Input = "encoded"
     tasks: Collection[str] = TASKS
     takes_weights = False
+    losses: Collection[str] = LOSSES[:1]
+    """Those that it can minimise in a regression."""
     suffix = ".pkl"
     """Of the file that `save` writes. A .pkl file opens only with the user's trust."""
     Settings: type[Spec] | None = None
@@ -135,7 +144,7 @@ class ModelFamily:
     iteration = "iteration"
     """What a step of its learning curves is called."""
     main_params: tuple[str, ...] = ()
-    """Those that the report always plots."""
+    """Those that the report always plots, and that an ablation varies by default."""
 
     name = ""
     """Under which a stored model finds its family again. The registry sets this and `code`."""
@@ -217,9 +226,17 @@ class ModelFamily:
         """Trains again, and yields the number of passes and the model now and then, for figures."""
         yield from ()
 
-    def describe(self, members: list[Params], best_trial: Params) -> str:
-        """A note on the exported model's parameters, for the report."""
-        return ""
+    def value_of(self, params: Params, key: str) -> Any:
+        """What a configuration has for a parameter that an ablation varies."""
+        return params.get(key)
+
+    def varied(self, params: Params, key: str, value: Any) -> list[Params]:
+        """A configuration with one parameter changed. An ablation keeps the best, if there are several."""
+        return [params | {key: value}]
+
+    def ablation_values(self, data: DataSummary) -> Params:
+        """Values that an ablation should try in place of those in the space."""
+        return {}
 
     def activation_curves(self, choices: Mapping[str, list[Any]]) -> dict[str, Any] | None:
         """The shapes of any activations that were searched, for the report."""

@@ -18,6 +18,7 @@ from bakeoff.models.user_code import UserCode
 
 OWN_INPUTS = ("frame", "array")
 """Those that bypass the built-in encoder."""
+_LARGEST_LOG = 70.0
 Encoding = tuple[str, int, str]
 """How rows become a model's input: the scaling or the own input, the bins, and the weighting."""
 
@@ -29,6 +30,8 @@ class Problem:
     is_text: bool
     domain: Domain | None = None
     """The metric's, which predictions must stay in."""
+    loss: str = "squared_error"
+    """What the metric of a regression rewards."""
 
     def encoding(self, family: ModelFamily, params: Params) -> Encoding:
         if family.input in OWN_INPUTS:
@@ -74,6 +77,10 @@ class TargetCoding:
     scale: list[float] = field(default_factory=lambda: [1.0])
     floor: list[float] | None = None
     """The lowest prediction for each target, where the metric needs one."""
+    log1p: bool = False
+    """Whether the model learned log(1 + y)."""
+    log_link: bool = False
+    """Whether the model gives the logarithm of what it learned."""
 
     @property
     def model_task(self) -> str:
@@ -85,6 +92,7 @@ class TargetCoding:
             return np.asarray(
                 np.where(np.isin(y, self.classes), np.searchsorted(self.classes, y), -1)
             )
+        y = np.log1p(y) if self.log1p else y
         y = (y - self.centre) / self.scale if self.task == "regression" else y
         return y[:, 0].copy() if y.shape[1] == 1 else y
 
@@ -100,7 +108,10 @@ class TargetCoding:
                 f"the model gives {outputs.shape[1]} values a row; expected {expected}"
             )
         if self.task == "regression":
-            values = outputs * self.scale + self.centre
+            values = (
+                np.exp(outputs.clip(max=_LARGEST_LOG)) if self.log_link else outputs
+            ) * self.scale + self.centre
+            values = np.expm1(values.clip(max=_LARGEST_LOG)) if self.log1p else values
             return np.asarray(values if self.floor is None else np.maximum(values, self.floor))
         if outputs.min() < -1e-6 or outputs.max() > 1 + 1e-6:
             raise ValueError("the model gives probabilities outside 0 to 1; are they logits?")
@@ -174,18 +185,14 @@ def prepare_fit(
     elif family.code:
         # A user's model may change its input in place, and the next trial gets the same rows.
         X = X.copy()
-    target = TargetCoding(problem.task, problem.outputs)
+    target, loss = TargetCoding(problem.task, problem.outputs), "squared_error"
     if problem.domain and problem.domain.floor:
         target.floor = problem.domain.floor(y).tolist()
     if problem.task in ("binary", "multiclass"):
         target.classes = np.unique(y).tolist()
         stopping = stopping & np.isin(y, y[~stopping])
     elif problem.task == "regression" and train.encoder.scaling not in ("none", *OWN_INPUTS):
-        spread = y.std(axis=0)
-        target.centre, target.scale = (
-            y.mean(axis=0).tolist(),
-            np.where(spread > 0, spread, 1).tolist(),
-        )
+        loss, weight = _fit_regression_target(target, family, problem.loss, y, weight)
     data = TrainingData(
         task=target.model_task,
         X=X,
@@ -195,8 +202,34 @@ def prepare_fit(
         outputs=len(target.classes) or problem.outputs,
         seed=seed,
         categorical=train.encoder.categorical,
+        loss=loss,
     )
     return Pipeline(family, train.encoder, target), data
+
+
+def _fit_regression_target(
+    target: TargetCoding, family: ModelFamily, wanted: str, y: Array, weight: Array | None
+) -> tuple[str, Array | None]:
+    """Sets the target's scale. Gives the loss and row weights that come nearest to the `wanted` loss."""
+    if wanted == "relative_error" and "absolute_error" in family.losses and y.shape[1] == 1:
+        wanted, weight = "absolute_error", _relative(y, weight)
+    loss = wanted if wanted in family.losses and y.shape[1] == 1 else "squared_error"
+    target.log1p = wanted == "squared_log_error"
+    y = np.log1p(y) if target.log1p else y
+    # Under a log link the target must stay positive.
+    centre, scale = (
+        (0 * y[0], y.mean(axis=0))
+        if loss in ("poisson", "gamma")
+        else (y.mean(axis=0), y.std(axis=0))
+    )
+    target.centre, target.scale = centre.tolist(), np.where(scale > 0, scale, 1).tolist()
+    return loss, weight
+
+
+def _relative(y: Array, weight: Array | None) -> Array:
+    """The weights under which an absolute error is a relative one."""
+    weight = (1 if weight is None else weight) / abs(y[:, 0])
+    return np.asarray(weight / weight.mean())
 
 
 def fit_pipeline(
@@ -217,12 +250,12 @@ def fit_pipeline(
         known = y >= 0 if pipeline.target.classes else np.ones(len(y), bool)
         known &= True if held_out.weight is None else held_out.weight > 0
         if known.any():
-            data = replace(
-                data, held_out=(held_out.X[known], y[known], weights_of(held_out.weight, known))
-            )
+            is_relative = problem.loss == "relative_error" and data.loss == "absolute_error"
+            weight = _relative(held_out.y, held_out.weight) if is_relative else held_out.weight
+            data = replace(data, held_out=(held_out.X[known], y[known], weights_of(weight, known)))
     fitted = family.fit(model_params(family, params), replace(data, deadline=deadline))
     result = fitted if isinstance(fitted, FitResult) else FitResult(fitted)
     if result.model is None:
         raise TypeError(f"{type(family).__name__}.fit must return the fitted model")
-    pipeline.model = result.model
+    pipeline.model, pipeline.target.log_link = result.model, result.log_link
     return pipeline, result

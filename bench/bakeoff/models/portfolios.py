@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from bakeoff.models.family import DataSummary, ModelFamily, Params
+from bakeoff.models.family import LOSSES, DataSummary, ModelFamily, Params
 
 _SMALL_ROWS = 3_000
 
@@ -35,6 +35,8 @@ def picks(data: DataSummary, who: str) -> list[Pick]:
 
 class RecordedFamily(ModelFamily):
     """A built-in family, whose portfolio for tables is chosen from recorded results."""
+
+    losses = LOSSES
 
     def configurations(self, data: DataSummary) -> dict[str, Params]:
         """Candidates by name, each as its changes to the first. For sparse data, the portfolio itself."""

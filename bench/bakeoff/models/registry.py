@@ -48,10 +48,11 @@ def _family(name: str, spec: ModelSpec, folder: Path) -> ModelFamily:
         raise BadInput(f"models.{name}.input is for your own estimator or Keras function")
     if spec.family is not None:
         return _unpack(UserCode.find(spec.family, folder))
-    return _registered(spec.kind or name, f"models.{name}.kind" if spec.kind else "model")
+    kind = spec.kind or next((member.kind for member in spec.members), None)
+    return registered(kind or name, f"models.{name}.kind" if spec.kind else "model")
 
 
-def _registered(name: str, what: str) -> ModelFamily:
+def registered(name: str, what: str) -> ModelFamily:
     if name in _BUILT_IN:
         return _instance(pkgutil.resolve_name(f"bakeoff.models.families.{_BUILT_IN[name]}"), name)
     installed = entry_points(group=ENTRY_POINTS)
@@ -90,4 +91,4 @@ def stored_family(name: str, code: Path) -> ModelFamily:
     if name == _PASSED:
         with loading_quietly():
             return _instance(pickle.loads(code.read_bytes()), name)
-    return _WRAPPERS[name]() if name in _WRAPPERS else _registered(name, "model family")
+    return _WRAPPERS[name]() if name in _WRAPPERS else registered(name, "model family")

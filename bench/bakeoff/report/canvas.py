@@ -14,14 +14,18 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 from bakeoff.evaluation.verdict import PERCENTAGES
+from bakeoff.metrics.metric import short_name
 from bakeoff.runs.ownership import FIGURE_MARK
-from bakeoff.study import DEFAULT_MODELS
+from bakeoff.study import ALL_MODELS, BLEND
 
 # Its second orange comes late, so that a fourth model does not look like XGBoost.
-PALETTE = [sns.color_palette("colorblind").as_hex()[at] for at in (0, 1, 2, 4, 7, 9, 5, 3, 6, 8)]
-_DPI = 120
+PALETTE = [sns.color_palette("colorblind").as_hex()[at] for at in (0, 1, 2, 4, 9, 5, 7, 3, 6, 8)]
+_DPI = 130
+WIDEST_PANEL = 4.6
+"""In inches. A phone shows a panel of this width with text that can still be read."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,27 @@ class Picture:
     title: str
     caption: str
     content: bytes
-    wide: bool = False
+    grid: tuple[int, int] = (1, 1)
+    """Its rows and columns."""
+    count: int = 1
+    """Of its panels."""
 
     @property
-    def address(self) -> str:
-        return f"data:image/{self.file.rpartition('.')[2]};base64,{base64.b64encode(self.content).decode()}"
+    def images(self) -> list[tuple[str, int]]:
+        """The address and the width in CSS pixels of each panel. On the page they wrap to fit the screen."""
+        whole, (rows, columns) = Image.open(io.BytesIO(self.content)), self.grid
+        width, height, contents = whole.width // columns, whole.height // rows, []
+        for row, column in (
+            divmod(at, columns) for at in range(self.count if self.count > 1 else 0)
+        ):
+            box = column * width, row * height, (column + 1) * width, (row + 1) * height
+            whole.crop(box).convert("RGB").save(buffer := io.BytesIO(), "png", compress_level=3)
+            contents.append(buffer.getvalue())
+        prefix = f"data:image/{self.file.rpartition('.')[2]};base64,"
+        return [
+            (prefix + base64.b64encode(content).decode(), width * 96 // _DPI)
+            for content in contents or [self.content]
+        ]
 
 
 @contextmanager
@@ -59,7 +79,7 @@ def look() -> Iterator[None]:
 def colours(summary: pd.DataFrame) -> dict[str, str]:
     """The built-in models keep their colours from one report to the next."""
     models = summary["model"].unique().tolist()
-    kept = {name: PALETTE[at] for at, name in enumerate(DEFAULT_MODELS) if name in models}
+    kept = {name: PALETTE[at] for at, name in enumerate((*ALL_MODELS, BLEND)) if name in models}
     free = [colour for colour in PALETTE if colour not in kept.values()]
     return kept | {
         name: free[at % len(free)]
@@ -68,15 +88,21 @@ def colours(summary: pd.DataFrame) -> dict[str, str]:
 
 
 def panels(
-    count: int = 1, width: float = 5.6, height: float = 3.6, across: int = 3, **shared: Any
+    count: int = 1,
+    width: float = WIDEST_PANEL,
+    height: float = 3.4,
+    across: int = 3,
+    share: str = "",
 ) -> tuple[Figure, list[Any]]:
+    """Each panel has a cell and labels of its own, so that the page can part them. `share` is "x" or "y"."""
     columns = min(count, across)
     rows = math.ceil(count / columns)
-    figure = Figure((width * columns, height * rows), _DPI, layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
-    for unused in axes[count:]:
-        unused.remove()
-    return figure, axes[:count]
+    figure = Figure((min(width, WIDEST_PANEL) * columns, height * rows), _DPI, layout="constrained")
+    cells: Any = figure.subfigures(rows, columns, squeeze=False, wspace=0, hspace=0)
+    axes: list[Any] = []
+    for cell in cells.ravel()[:count]:
+        axes.append(cell.add_subplot(**({f"share{share}": axes[0]} if share and axes else {})))
+    return figure, axes
 
 
 def png(figure: Figure) -> bytes:
@@ -86,12 +112,17 @@ def png(figure: Figure) -> bytes:
 
 
 def picture(name: str, title: str, caption: str, figure: Figure) -> Picture:
-    return Picture(f"{name}.png", title, caption, png(figure), figure.get_figwidth() > 7)
+    cells = figure.subfigs
+    columns = round(figure.bbox.width / cells[0].bbox.width)
+    grid = len(cells) // columns, columns
+    return Picture(
+        f"{name}.png", title, caption, png(figure), grid, sum(bool(cell.axes) for cell in cells)
+    )
 
 
 def score_axis(axis: Any, metric: str, prefix: str = "") -> None:
-    axis.set_label_text(f"{prefix} {metric.replace('_', ' ')}".strip())
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_label_text(f"{prefix} {short_name(metric)}".strip())
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     if metric in PERCENTAGES:
         axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
@@ -101,7 +132,9 @@ def legend_above(axes: Any) -> None:
     axes.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4 if sum(map(len, axes.get_legend_handles_labels()[1])) < 30 else 3,
+        ncols=4 if sum(map(len, axes.get_legend_handles_labels()[1])) < 24 else 3,
+        handletextpad=0.4,
+        handlelength=1.2,
         frameon=False,
         borderpad=0,
         columnspacing=1,
@@ -114,7 +147,7 @@ def log_axis(axes: Any, which: str) -> None:
     axis = getattr(axes, f"{which}axis")
     low, high = axis.get_view_interval()
     axis.set_major_locator(
-        mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=7)
+        mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=6)
     )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("{x:.3g}" if high < 2.6 * low else mpl.ticker.NullFormatter())

@@ -5,105 +5,150 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.figure import Figure
 
-from bakeoff.report.canvas import Picture, colours, legend_above, panels, picture, short
+from bakeoff.evaluation.verdict import PERCENTAGES
+from bakeoff.metrics.metric import short_name
+from bakeoff.metrics.thresholds import Confusion
+from bakeoff.report.canvas import Picture, colours, panels, picture, short
+from bakeoff.report.tables import best_predictions, class_name
 from bakeoff.runs.run import Run
 
-_TOP_COLUMNS, _MOST_CLASSES, _MOST_POINTS, _MAP_ROWS = 15, 50, 3_000, 120
-
-
-def best_predictions(run: Run) -> pd.DataFrame:
-    return run.predictions[run.predictions["model"] == run.best]
+_TOP_COLUMNS, _MOST_CLASSES, _MOST_POINTS, _MAP_ROWS = 15, 12, 3_000, 120
+_CALIBRATION_BINS = 10
 
 
 def column_importance(run: Run) -> Iterator[Picture]:
-    palette = colours(run.summary)
-    table = pd.DataFrame(
-        {
-            name: model["importance"]
-            for name, model in run.details["models"].items()
-            if model["importance"]
-        }
-    )
-    if table.empty:
-        return
-    top = table.loc[table.get(run.best, table.iloc[:, 0]).nlargest(_TOP_COLUMNS).index]
-    figure, (axes,) = panels(height=1.2 + len(top) * (0.1 + 0.07 * min(top.shape[1], 5)))
-    long = (
-        top.rename_axis("_column")
-        .reset_index()
-        .melt("_column", var_name="_model", value_name="_rise")
-    )
-    sns.barplot(
-        long,
-        x="_rise",
-        y="_column",
-        hue="_model",
-        palette=palette,
-        saturation=1,
-        errorbar=None,
-        linewidth=0,
-        ax=axes,
-    )
-    axes.set_yticks(range(len(top)), map(short, top.index))
+    """Of the default model, or of another if a later model took over as the default."""
+    models = sorted(run.details["models"].items(), key=lambda item: item[0] != run.best)
+    for name, details in [item for item in models if item[1]["importance"]][:1]:
+        tried = len(details["importance"])
+        caption = "Each column is shuffled in turn, on a sample of the test rows. "
+        caption += "Columns that say the same thing hide each other."
+        caption += f" Only the {tried} that go most with the target were tried." * (
+            tried < len(run.schema.inputs)
+        )
+        figure = _importance_bars(run, name, details["importance"], details["effects"])
+        yield picture(
+            "column-importance", f"Which columns matter to {name}", caption + _arrows(run), figure
+        )
+    for name, details in [
+        item for item in models if item[1]["words"] and item[1]["words"]["losses"]
+    ][:1]:
+        is_text = (
+            run.schema.matrix_width is None or run.facts["study"]["data"]["builtin"] == "reuters"
+        )
+        what = "word" if is_text else "column"
+        caption = f"Each {what} is shuffled among the test rows in turn, if a quicker test made it a candidate."
+        figure = _importance_bars(
+            run, name, details["words"]["losses"], details["words"]["effects"]
+        )
+        yield picture(
+            "word-importance", f"Which {what}s matter to {name}", caption + _arrows(run), figure
+        )
+
+
+def _arrows(run: Run) -> str:
+    if run.target.task == "binary":
+        return f" ↑: a higher value makes {class_name(run, run.target.classes[0][1])} more likely. ↓: less likely."
+    if run.target.outputs == 1:
+        return " ↑: a higher value raises the prediction. ↓: it lowers it."
+    return " An arrow points to the output that a higher value raises most."
+
+
+def _importance_bars(
+    run: Run, model: str, losses: dict[str, float], effects: dict[str, list[int]]
+) -> Figure:
+    def labelled(name: str) -> str:
+        output, sign = effects.get(name, (0, 0))
+        if run.target.task == "binary" or run.target.outputs == 1:
+            return short(name) + ("", " ↑", " ↓")[sign]
+        outputs = run.target.classes[0] if run.target.task == "multiclass" else run.target.names
+        return short(name, 16) + f" → {short(class_name(run, outputs[output]), 12)}" * (sign > 0)
+
+    metric = run.details["importance_metric"]
+    top, in_points = pd.Series(losses).nlargest(_TOP_COLUMNS), metric in PERCENTAGES
+    figure, (axes,) = panels(height=0.9 + 0.22 * len(top))
+    axes.barh(range(len(top)), top * (100 if in_points else 1), color=colours(run.summary)[model])
+    axes.set_yticks(range(len(top)), map(labelled, top.index))
     axes.set(
-        xlabel=f"how much worse {run.details['importance_metric'].replace('_', ' ')} gets",
-        ylabel="",
+        xlabel=f"{short_name(metric)} worse by" + ", points" * in_points,
+        ylim=(len(top) - 0.4, -0.6),
     )
-    legend_above(axes)
-    caption = "Each column is shuffled in turn, on a sample of the test rows. Columns that say the "
-    caption += "same thing hide each other."
-    if len(table) < (run.schema.matrix_width or len(run.schema.inputs)):
-        caption += f" Only the {len(table)} that go most with the target were tried."
-    yield picture("column-importance", "Which columns matter", caption, figure)
+    axes.locator_params(axis="x", nbins=4)
+    axes.grid(axis="y", visible=False)
+    return figure
 
 
 def confusion(run: Run) -> Iterator[Picture]:
     if run.target.task not in ("binary", "multiclass"):
         return
-    rows = best_predictions(run)
-    labels = rows["truth"].value_counts().index[:_MOST_CLASSES].tolist()
-    if len(run.target.classes[0]) <= 30:
-        labels = list(run.target.classes[0])
+    rows, labels = best_predictions(run), list(run.target.classes[0])
+    is_part = len(labels) > _MOST_CLASSES
+    labels = rows["truth"].value_counts().index[:_MOST_CLASSES].tolist() if is_part else labels
     counts = pd.crosstab(rows["truth"], rows["prediction"]).reindex(index=labels, fill_value=0)
-    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).reindex(
-        columns=labels, fill_value=0
-    )
-    counts = counts.reindex(columns=labels, fill_value=0)
-    names = [short(label, 14) for label in labels]
-    small = len(labels) <= 12
-    side = 3.4 + 0.12 * len(labels) if small else 4 + 0.11 * len(labels)
-    figure, (axes,) = panels(width=side + 1, height=side)
-    shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
+    totals, counts = counts.sum(axis=1).clip(lower=1), counts.reindex(columns=labels, fill_value=0)
+    names, side = [short(class_name(run, label), 12) for label in labels], 2.8 + 0.15 * len(labels)
+    figure, (axes,) = panels(width=side, height=side)
     sns.heatmap(
-        shares,
+        counts.div(totals, axis=0),
         mask=counts == 0,
-        annot=counts if small else False,
+        annot=counts,
+        annot_kws={"size": 10 if len(labels) < 7 else 8},
         fmt="d",
-        cmap=shade,
+        cmap=sns.light_palette(colours(run.summary)[run.best], as_cmap=True),
         vmin=0,
         vmax=1,
-        square=True,
         xticklabels=names,
         yticklabels=names,
-        cbar_kws={"label": "share of the true class", "shrink": 0.7},
+        cbar=False,
         ax=axes,
     )
-    axes.tick_params(labelsize=9 if small else 7)
     axes.tick_params(axis="y", rotation=0)
     axes.grid(visible=False)
     axes.set(xlabel="predicted", ylabel="true")
-    order = (
-        ""
-        if len(run.target.classes[0]) <= 30
-        else f" The {len(labels)} commonest classes, the commonest first."
+    caption = "Off the diagonal are its mistakes. The shade is the share of the true class."
+    caption += f" These are the {len(labels)} commonest classes." * is_part
+    yield picture("confusion", f"What {run.best} confuses", caption, figure)
+
+
+def two_classes(run: Run) -> Iterator[Picture]:
+    if run.target.task != "binary":
+        return
+    figure, (precision, roc, calibration) = panels(3, 3.4, 3.2)
+    predictions, colour = run.scored_predictions(run.best), colours(run.summary)[run.best]
+    chances = predictions.outputs[:, 1]
+    cuts = np.union1d(np.quantile(chances, 1 - np.geomspace(1e-4, 1, 400)), [-1, 1])
+    curve, chosen = (
+        Confusion.at(predictions, np.array(at)) for at in (cuts, [predictions.threshold])
     )
-    yield picture(
-        "confusion",
-        f"What {run.best} confuses",
-        f"Off the diagonal are its mistakes.{order}",
-        figure,
+    for at, style in (
+        (curve, {}),
+        (chosen, {"marker": "o", "markeredgecolor": "black", "markersize": 7}),
+    ):
+        precision.plot(at.recall[at.tp > 0], at.precision[at.tp > 0], color=colour, **style)
+        roc.plot(1 - at.swapped.recall, at.recall, color=colour, **style)
+    bins = pd.DataFrame({"chance": chances, "truth": predictions.truth, "weight": 1.0}).mul(
+        predictions.weights, axis=0
     )
+    # Rows are binned by the square root of their chance, which spreads out a rare class's small ones.
+    sums = bins.groupby(
+        np.minimum(np.sqrt(chances) * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    ).sum()
+    calibration.plot(
+        sums["chance"] / sums["weight"], sums["truth"] / sums["weight"], "o-", color=colour
+    )
+    for axes in (roc, calibration):
+        axes.axline((0, 0), slope=1, color="#999999", linewidth=1, linestyle="--")
+    ends = {"xlim": (-0.03, 1.03), "ylim": (-0.03, 1.03)}
+    precision.set(title="precision and recall", xlabel="recall", ylabel="precision", **ends)
+    roc.set(title="ROC", xlabel="false positive rate", ylabel="recall", **ends)
+    calibration.set(
+        title="calibration", xlabel="predicted probability", ylabel="observed share", **ends
+    )
+    positive = class_name(run, run.target.classes[0][1])
+    caption = f"On the test rows, for the class {positive}. The ringed dot is the threshold that predict uses."
+    yield picture("two-classes", f"The probabilities of {run.best}", caption, figure)
 
 
 def residuals(run: Run) -> Iterator[Picture]:
@@ -137,7 +182,7 @@ def truth_table(run: Run) -> Iterator[Picture]:
     inputs = pd.DataFrame(
         cases["x"], columns=[short(column.name, 10) for column in run.schema.inputs]
     )
-    figure, (left, right) = panels(2, 4.2, 1.6 + 0.2 * len(inputs), sharey=True)
+    figure, (left, right) = panels(2, 4.2, 1.6 + 0.2 * len(inputs), share="y")
     shade = sns.light_palette(colours(run.summary)[run.best], as_cmap=True)
     sns.heatmap(inputs, cmap="Greys", linewidths=1, ax=left)
     sns.heatmap(outputs, cmap=shade, vmin=0, vmax=1, linewidths=1, ax=right)

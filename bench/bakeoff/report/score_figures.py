@@ -10,6 +10,7 @@ from bakeoff.report.canvas import (
     Picture,
     colours,
     legend_above,
+    log_axis,
     panels,
     picture,
     score_axis,
@@ -47,42 +48,39 @@ def draw_scores(
     score_axis(axes.xaxis, summary["metric"].iloc[0])
 
 
-def score_against_time(run: Run) -> Iterator[Picture]:
-    summary = run.summary.dropna(subset="score")
-    palette = colours(run.summary)
-    held_out = run.facts["held_out"]
-    summary = summary.assign(seconds=summary["search_seconds"] + summary["fit_seconds"])
-    figure, (ranking, axes) = panels(2, 5.0, 3.4)
-    draw_scores(ranking, summary, palette, held_out)
+def against_cost(axes: Any, table: pd.DataFrame, x: str, y: str, palette: dict[str, str]) -> None:
+    """A dot for each model, on a logarithmic axis of seconds. Times below a millisecond are not measured."""
+    table = table.dropna(subset=x).assign(**{x: lambda rows: rows[x].clip(lower=1e-3)})
     sns.scatterplot(
-        summary,
-        x="seconds",
-        y="score",
-        hue="model",
-        style="model",
-        palette=palette,
-        s=90,
-        ax=axes,
-        zorder=3,
+        table, x=x, y=y, hue="model", style="model", palette=palette, s=90, ax=axes, zorder=3
     )
-    if held_out:
-        axes.vlines(
-            summary["seconds"],
-            summary["ci_low"],
-            summary["ci_high"],
-            [palette[model] for model in summary["model"]],
-            linewidth=2,
-            alpha=0.6,
-        )
-    axes.set(
-        xlabel="wall-clock seconds, search and final fit", xlim=(0, summary["seconds"].max() * 1.1)
-    )
+    axes.set(xlim=(table[x].min() / 2, table[x].max() * 2))
+    log_axis(axes, "x")
     legend_above(axes)
-    for axis in (ranking.xaxis, axes.yaxis):
-        score_axis(axis, summary["metric"].iloc[0], "test" if held_out else "training")
-    caption = (
-        "Bars are 95% intervals. Bars that overlap settle nothing; the paired gaps do."
-        if held_out
-        else "Scored on the training rows."
+
+
+def score_against_cost(run: Run) -> Iterator[Picture]:
+    summary, palette, held_out = (
+        run.summary.dropna(subset="score"),
+        colours(run.summary),
+        run.facts["held_out"],
     )
+    summary = summary.assign(predicting=1_000 * summary["predict_seconds"] / summary["test_rows"])
+    costs = {
+        "single_fit_seconds": "seconds for one fit",
+        "predicting": "seconds to predict 1,000 rows",
+    }
+    costs = {key: text for key, text in costs.items() if key in summary and len(summary) > 1}
+    figure, (ranking, *others) = panels(1 + len(costs), 3.45 if costs else 4.6, 3.4)
+    draw_scores(ranking, summary, palette, held_out)
+    metric, rows = summary["metric"].iloc[0], "test" if held_out else "training"
+    score_axis(ranking.xaxis, metric, rows)
+    for axes, (key, text) in zip(others, costs.items(), strict=True):
+        against_cost(axes, summary, key, "score", palette)
+        axes.set(xlabel=text)
+        score_axis(axes.yaxis, metric, rows)
+    caption = (
+        "Bars are 95% intervals. Bars that overlap settle nothing; the paired gaps do. " * held_out
+    )
+    caption += "One fit is the best configuration on one fold." * ("single_fit_seconds" in costs)
     yield picture("scores", "Score and cost", caption, figure)

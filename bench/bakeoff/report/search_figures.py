@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
+from bakeoff.evaluation.verdict import PERCENTAGES
+from bakeoff.metrics.metric import short_name
 from bakeoff.report.canvas import (
     Picture,
     colours,
@@ -16,9 +19,10 @@ from bakeoff.report.canvas import (
     score_axis,
     short,
 )
+from bakeoff.report.tables import setting, tried_values
+from bakeoff.runs.ablation import read_ablations
 from bakeoff.runs.run import Run
 
-_TRIALS_FOR_IMPORTANCE = 6
 _SPAN_FOR_LOG = 60
 
 
@@ -41,7 +45,7 @@ def best_so_far(run: Run) -> Iterator[Picture]:
             ended_at=lambda last: last["model"].map(run.trials.groupby("model")["ended_at"].max())
         )
     )
-    figure, (axes,) = panels(width=10, height=3.4)
+    figure, (axes,) = panels()
     style = {"x": "ended_at", "hue": "model", "palette": colours(run.summary), "ax": axes}
     sns.lineplot(
         pd.concat([trials, ends], ignore_index=True),
@@ -64,71 +68,73 @@ def best_so_far(run: Run) -> Iterator[Picture]:
     score_axis(axes.yaxis, run.summary["metric"].iloc[0], "validation")
     yield picture(
         "best-so-far",
-        "Best so far",
+        "The best score so far",
         "A dot is a complete trial; the worst may lie outside the plot.",
         figure,
     )
 
 
-def _importances(trials: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """The share of the scores' ranks that a forest explains by each parameter."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    coded = trials[keys].apply(
-        lambda column: (
-            column.rank() if pd.api.types.is_numeric_dtype(column) else pd.factorize(column)[0]
-        )
-    )
-    forest = ExtraTreesRegressor(40, min_samples_leaf=2, random_state=0).fit(
-        coded.fillna(-1), trials["value"].rank()
-    )
-    return pd.Series(forest.feature_importances_, keys).sort_values(ascending=False)
-
-
 def parameter_effects(run: Run) -> Iterator[Picture]:
-    important = {}
     for name, details in run.details["models"].items():
         trials = _complete_trials(run).query("model == @name")
-        keys = [key for key in details["searched"] if key in trials.columns]
-        if len(trials) >= _TRIALS_FOR_IMPORTANCE and len(keys) > 1:
-            important[name] = _importances(trials, keys)
-            keys = important[name].index.tolist()
-        if main := details["main_params"]:
-            keys = list(dict.fromkeys([*(key for key in main if key in keys), *keys]))[:6]
-        else:
-            keys = keys[:3] if name in important or len(keys) <= 3 else []
+        searched = [key for key in details["searched"] if key in trials.columns]
+        keys = [key for key in details["main_params"] if key in searched] or searched[:3]
         if keys and len(trials) > 1:
             yield _effects(run, name, trials, keys)
-    if important:
-        yield _importance_bars(run, important)
 
 
 def _effects(run: Run, name: str, trials: pd.DataFrame, keys: list[str]) -> Picture:
-    figure, all_axes = panels(len(keys), 3.4 if len(keys) > 1 else 10, 2.8, sharey=True)
+    figure, all_axes = panels(len(keys), 3.4 if len(keys) > 1 else 4.6, 2.7, share="y")
     dots = {"y": trials["value"], "color": colours(run.summary)[name], "alpha": 0.7}
     for key, axes in zip(keys, all_axes, strict=True):
         values = trials[key]
-        if not pd.api.types.is_any_real_numeric_dtype(values):
-            labels = values.map(lambda value: short(str(value).rpartition(":")[2], 12))
-            sns.stripplot(x=labels, size=6, jitter=False, ax=axes, **dots)
+        if len(counts := tried_values(values)):
+            labels = {
+                value: f"{short(setting(value).rpartition(':')[2], 36 // len(counts))}\n({count})"
+                for value, count in counts.items()
+            }
+            sns.stripplot(
+                x=values.map(labels),
+                order=list(labels.values()),
+                size=6,
+                jitter=False,
+                ax=axes,
+                **dots,
+            )
         else:
             sns.scatterplot(x=values, ax=axes, **dots)
             if values.max() > _SPAN_FOR_LOG * values.min() > 0:
                 log_axis(axes, "x")
             else:
-                integers = (values % 1 == 0).all()
-                axes.xaxis.set_major_locator(MaxNLocator(5, integer=integers, min_n_ticks=1))
+                axes.xaxis.set_major_locator(
+                    MaxNLocator(5, integer=(values % 1 == 0).all(), min_n_ticks=1)
+                )
         score_axis(axes.yaxis, run.summary["metric"].iloc[0])
-    caption = "Validation scores of complete trials. Other parameters vary too, and the search favours what did well."
-    return picture(f"effects-{name}", f"The main parameters of {name}", caption, figure)
+    caption = (
+        "Validation scores of complete trials, with their counts. Other parameters vary too, and the search "
+        "favours what did well, so this does not show what matters. bakeoff ablate does."
+    )
+    return picture(f"effects-{name}", f"What was tried for {name}", caption, figure)
 
 
-def _importance_bars(run: Run, important: dict[str, pd.Series]) -> Picture:
-    palette = colours(run.summary)
-    figure, all_axes = panels(len(important), 3.6, 1 + 0.24 * max(map(len, important.values())))
-    for (name, shares), axes in zip(important.items(), all_axes, strict=True):
-        bars = {"color": palette[name], "saturation": 1, "errorbar": None}
-        sns.barplot(x=shares.to_numpy(), y=shares.index, ax=axes, **bars)
-        axes.set(title=name, xlabel="share of importance", ylabel="")
-    caption = "From a forest fitted to the trials; rough when they are few."
-    return picture("parameter-importance", "Which parameters matter", caption, figure)
+def ablations(run: Run) -> Iterator[Picture]:
+    for found in read_ablations(run):
+        table, colour = found.table.dropna(subset="gap"), colours(run.summary)[found.model]
+        figure, (axes,) = panels(height=0.9 + 0.22 * len(table))
+        places, scale = np.arange(len(table)), 100 if found.metric in PERCENTAGES else 1
+        axes.axvline(0, color="#444444", linewidth=1)
+        axes.hlines(places, scale * table["ci_low"], scale * table["ci_high"], colour, linewidth=2)
+        axes.scatter(
+            scale * table["gap"], places, c=np.where(table["is_best"], "#444444", colour), zorder=3
+        )
+        names = table["parameter"] + " " + table["value"] + np.where(table["is_best"], " *", "")
+        axes.set_yticks(places, [short(name, 26) for name in names])
+        axes.set(
+            ylim=(len(table) - 0.5, -0.5),
+            xlabel=f"change in {short_name(found.metric)}" + ", points" * (scale > 1),
+        )
+        axes.locator_params(axis="x", nbins=5)
+        caption = "Bars are 95% intervals that hold together. One that crosses the line shows no clear effect."
+        yield picture(
+            f"ablation-{found.model}", f"One change at a time to {found.model}", caption, figure
+        )

@@ -23,7 +23,7 @@ def fitted_curves(run: Run) -> Iterator[Picture]:
     palette = colours(run.summary)
     points = run.details["points"]
     target = run.target
-    figure, (axes,) = panels(width=8, height=4)
+    figure, (axes,) = panels()
     sns.scatterplot(
         x=points["x"][0],
         y=points["y"],
@@ -47,7 +47,7 @@ def fitted_curves(run: Run) -> Iterator[Picture]:
         if target.task == "binary"
         else target.names[0]
     )
-    axes.set(xlabel=short(run.schema.inputs[0].name, 60), ylabel=short(what, 50))
+    axes.set(xlabel=short(run.schema.inputs[0].name, 44), ylabel=short(what, 36))
     yield picture(
         "fitted-curves",
         "The fitted curves",
@@ -94,7 +94,7 @@ def decision_boundaries(run: Run) -> Iterator[Picture]:
     if len(run.details.get("axes", ())) != 2:
         return
     models, labels = _with_surface(run), run.target.classes[0]
-    figure, all_axes = panels(len(models), 3.5, 3.3, across=2 if len(models) == 4 else 3)
+    figure, all_axes = panels(len(models), 3.4, 3.3, across=2 if len(models) == 4 else 3)
     for (name, details), axes in zip(models.items(), all_axes, strict=True):
         _draw_boundary(axes, run, details["surface"], name)
     key = f" Purple is {labels[0]}, grey is {labels[1]}." if len(labels) == 2 else ""

@@ -26,7 +26,7 @@ def _steps(curve: dict[str, float]) -> dict[str, Any]:
 def learning_curves(run: Run) -> Iterator[Picture]:
     palette, models = colours(run.summary), run.details["models"]
     if drawn := {name: model for name, model in models.items() if model["curves"]}:
-        figure, all_axes = panels(len(drawn), 5.0 if len(drawn) < 3 else 3.6, 3.0)
+        figure, all_axes = panels(len(drawn), 3.4, 3.0)
         for (name, details), axes in zip(drawn.items(), all_axes, strict=True):
             for label, curve in details["curves"].items():
                 dashes = "-" if label == "training loss" else "--"
@@ -79,13 +79,15 @@ def learning_curves(run: Run) -> Iterator[Picture]:
 
 def activation_gallery(run: Run) -> Iterator[Picture]:
     galleries = [
-        model["activations"] for model in run.details["models"].values() if model["activations"]
+        model["activations"]
+        for model in run.details["models"].values()
+        if model["activations"] and model["searched"] == ["activation"]
     ]
     if curves := {
         name: values for gallery in galleries for name, values in gallery["curves"].items()
     }:
         figure, all_axes = panels(
-            len(curves), 2.6, 2.0, across=3 if len(curves) in (5, 6) else 4, sharex=True
+            len(curves), 2.6, 2.0, across=3 if len(curves) in (5, 6) else 4, share="x"
         )
         for (name, values), axes in zip(curves.items(), all_axes, strict=True):
             sns.lineplot(x=galleries[0]["x"], y=values, color="#444444", estimator=None, ax=axes)

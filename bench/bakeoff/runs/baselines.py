@@ -19,8 +19,11 @@ _NUMBERS = ("runs", "mean", "std", "floor", "seconds", "seconds_std")
 
 
 def _summary(run: Run) -> pd.DataFrame:
+    definition = run.facts["metric"]["definition"]
     return run.summary.assign(
-        seed=run.facts["study"]["seed"], data_hash=run.facts["data_hash"][:16]
+        metric=run.summary["metric"] + f" ({definition})" * bool(definition),
+        seed=run.facts["study"]["seed"],
+        data_hash=run.facts["data_hash"][:16],
     )
 
 

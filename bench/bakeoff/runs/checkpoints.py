@@ -13,7 +13,7 @@ from bakeoff.diagnostics.collect import Diagnostics, ModelDetails, optional
 from bakeoff.ensembling.fitting import Costs, FittedEnsemble
 from bakeoff.ensembling.refitting import refit_on
 from bakeoff.evaluation.result import ModelResult
-from bakeoff.models.ensemble import Files, ensemble_files
+from bakeoff.models.ensemble import INTERVALS, Files, ensemble_files, with_files
 from bakeoff.runs.folder import ALL_ROWS, REFIT, Checksums, RunFolder
 from bakeoff.search.named_model import NamedModel
 from bakeoff.search.records import NO_TIME
@@ -75,12 +75,12 @@ class Checkpoints:
         stored = self._load(model)
         return stored.result.test_looks if stored else 0
 
-    def keep(self, ensemble: FittedEnsemble, result: ModelResult, is_last: bool) -> Checkpoint:
+    def keep(self, ensemble: FittedEnsemble, result: ModelResult, is_default: bool) -> Checkpoint:
         """Puts a scored model beside the run's other pending files, with its diagnostics and any refit."""
         model, checkpoint = ensemble.name, Checkpoint(result, self.limit)
         if self.repeat.number == 0 and not result.error:
             files = self.folder.stage_model(model, ensemble.files)
-            details = self.diagnostics.of_model(ensemble, result, self.repeat, is_last)
+            details = self.diagnostics.of_model(ensemble, result, self.repeat, is_default)
             if self.wants_refit:
                 with optional(REFIT, model, details):
                     on_all = self._refit_on_all_rows(ensemble)
@@ -102,7 +102,12 @@ class Checkpoints:
             [member.pipeline for member in members],
             [member.config.weight for member in members],
         )
-        return ensemble_files(pipelines, weights, ensemble.threshold, ensemble.temperature)
+        intervals = {
+            name: content for name, content in ensemble.files.items() if name.startswith(INTERVALS)
+        }
+        return with_files(
+            ensemble_files(pipelines, weights, ensemble.threshold, ensemble.temperature), intervals
+        )
 
     def _load(self, model: str) -> Checkpoint | None:
         """None if it is missing or damaged."""

@@ -24,6 +24,7 @@ from bakeoff.runs.folder import (
     write_state,
 )
 from bakeoff.runs.identity import differences
+from bakeoff.text import folder_name
 
 DEFAULT_PLACE = Path("results", "runs")
 
@@ -47,12 +48,8 @@ def _obstacle(path: Path, identity: Identity, fresh: bool) -> str | None:
     return None
 
 
-def _stem(name: str) -> str:
-    return re.sub(r"[^\w-]+", "-", name).strip("-")[:80] or "run"
-
-
 def _default_folder(name: str, identity: Identity) -> Path:
-    stem = _stem(name)
+    stem = folder_name(name)
     numbered = (DEFAULT_PLACE / (f"{stem}-{at}" if at > 1 else stem) for at in itertools.count(1))
     for path in sorted(DEFAULT_PLACE.glob(f"{stem}*")):
         if (
@@ -66,7 +63,7 @@ def _default_folder(name: str, identity: Identity) -> Path:
 
 def why_apart(folder: RunFolder) -> str | None:
     """For a default folder with a number: how its study differs from that of the one without."""
-    first = folder.path.with_name(_stem(folder.state.name))
+    first = folder.path.with_name(folder_name(folder.state.name))
     state = read_state(first)
     found = _difference(state, folder.state.identity) if state else ""
     if not found:

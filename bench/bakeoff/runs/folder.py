@@ -14,8 +14,10 @@ from bakeoff.atomic import write_atomically
 from bakeoff.errors import BadInput
 from bakeoff.migration import upgraded_state
 from bakeoff.runs.ownership import (
+    ABLATION,
     SEARCH_FILE,
     files_named,
+    is_ablation,
     model_files,
     remove_files,
     remove_if_empty,
@@ -68,6 +70,9 @@ class RunFacts(TypedDict):
     has_blend: NotRequired[bool]
     finished_at: str
     study: dict[str, Any]
+    sources: NotRequired[dict[str, str]]
+    metric: NotRequired[dict[str, Any]]
+    profile: NotRequired[dict[str, dict[str, float]]]
     versions: dict[str, str]
     notes: list[str]
     machine: dict[str, Any]
@@ -158,6 +163,7 @@ class RunFolder:
             remove_files(files_named(place, "|".join(map(re.escape, _RESULTS))))
             _remove_models(place, models)
         remove_files(self.path / name for name in _DATABASE_FILES)
+        remove_files(filter(is_ablation, [self.path / ABLATION]))
         for model in models:
             searches = self.searches / model
             for repeat in searches.glob("*"):

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from bakeoff.evaluation.comparison import Comparison
+from bakeoff.evaluation.own_metric import OwnMetric
 from bakeoff.machine import package_versions
 from bakeoff.models.user_code import name_of
 from bakeoff.runs.folder import Identity
 from bakeoff.search.named_model import NamedModel
 from bakeoff.search.storage import without_password
+from bakeoff.study import THRESHOLD_KEYS
 
 _STUDY_KEYS = {
     "name",
@@ -21,9 +23,11 @@ _STUDY_KEYS = {
     "time_limit",
     "trial_timeout",
     "refit_all",
+    *THRESHOLD_KEYS,
 }
 _HASHED = {
     "data_hash": "the data differs",
+    "metric code": "the code of the metric differs",
     "column order": "the columns' names are in another order",
     "row numbers": "the rows have other places in the file",
     "group names": "the groups have other names",
@@ -39,13 +43,16 @@ def identity_of(
     comparison: Comparison, models: Sequence[NamedModel], storage: str | None
 ) -> Identity:
     """Where a data file lies, or how it was saved, is not part of it."""
-    study, dataset = comparison.study, comparison.dataset
+    study, dataset, metric = comparison.study, comparison.dataset, comparison.metric
+    own = metric.function
     settings = {
         "bakeoff version": package_versions().get("bakeoff"),
         "target": dataset.target.names,
         "task": dataset.target.task,
         "classes": dataset.target.classes if dataset.target.outputs == 2 else None,
-        "metric": comparison.metric.name,
+        "metric": metric.name,
+        "higher_is_better": metric.higher_is_better if own else None,
+        "metric code": [own.code.digest, metric.definition] if isinstance(own, OwnMetric) else None,
         "columns": {column.name: column.kind for column in dataset.schema.inputs},
         "column order": _hash([column.name for column in dataset.schema.inputs]),
         "row numbers": _hash(dataset.numbering.tolist()),

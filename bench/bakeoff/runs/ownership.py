@@ -8,24 +8,25 @@ import base64
 import csv
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-REPORT = "report.html"
+from bakeoff.errors import BadInput
+
+REPORT, ABLATION = "report.html", "ablation.csv"
 FIGURE_MARK = "drawn by bakeoff"
 _MODEL_FILE = (
-    r"model\.json|member-\d+\.(json|encoder\.npz|family\.pkl|keras|npy|npz|pkl|ubj|cbm|txt)"
+    r"model\.json|intervals\.npz|"
+    r"(member|intervals)-\d+\.(json|encoder\.npz|family\.pkl|keras|npy|npz|pkl|ubj|cbm|txt)"
 )
-SEARCH_FILE = (
-    r"outcome\.npz|trials\.jsonl|trial-(\d+|exported)\.(npz|log)|(start|final-fit|prediction)\.log"
-)
+SEARCH_FILE = r"outcome\.npz|trials\.jsonl|trial-(\d+|exported)\.(npz|log)|(start|final-fit|intervals|prediction)\.log"
 _PAGE_MARK = " · bakeoff</title>".encode()
 _PARTIAL = r"(\.bakeoff)?\.partial"
 _FIGURES = (
     "activations", "best-so-far", "boundaries", "column-importance", "confusion", "error-map",
     "fitted-curves", "learning-curves", "parameter-importance", "residuals", "scores",
-    "training-score", "truth-table",
+    "training-score", "truth-table", "two-classes", "word-importance",
 )  # fmt: skip
 _HEAD_BYTES = 2**20
 
@@ -78,6 +79,20 @@ def is_page(path: Path) -> bool:
     return _PAGE_MARK in _head(path)
 
 
+def is_ablation(path: Path) -> bool:
+    return _header(path)[:5] == ["model", "parameter", "value", "score", "gap"]
+
+
+def starts_like(path: Path, text: str) -> bool:
+    """Whether the file has the first line of this text."""
+    return _head(path).partition(b"\n")[0] == text.encode().partition(b"\n")[0]
+
+
+def refuse_to_replace(path: Path, is_ours: Callable[[Path], bool], advice: str) -> None:
+    if not (holds_nothing(path) or is_ours(path)):
+        raise BadInput(f"{path} was not written by bakeoff; {advice}")
+
+
 def is_table_across_runs(path: Path) -> bool:
     names = _header(path)
     return names[:3] == ["study", "model", "metric"] and {"run", "verdict"} <= set(names)
@@ -86,7 +101,7 @@ def is_table_across_runs(path: Path) -> bool:
 def is_prediction_file(path: Path, training: list[str], kept: Collection[str]) -> bool:
     """Whether its columns are those of `bakeoff predict`, after any that were carried through."""
     names = _header(path)
-    ours = [bool(re.fullmatch(r"prediction(_.+)?|proba_.*", name)) for name in names]
+    ours = [bool(re.fullmatch(r"(prediction|lower|upper)(_.+)?|proba_.*", name)) for name in names]
     if not names or not ours[-1] or names == training:
         return False
     first = len(ours) - [*ours[::-1], False].index(False)
@@ -100,7 +115,11 @@ def is_prediction_file(path: Path, training: list[str], kept: Collection[str]) -
 def report_files(folder: Path, models: Iterable[str]) -> list[Path]:
     """The figures, then the page."""
     names = [f"{name}.png" for name in _FIGURES]
-    names += [file for name in models for file in (f"effects-{name}.png", f"boundary-{name}.gif")]
+    names += [
+        file
+        for name in models
+        for file in (f"effects-{name}.png", f"ablation-{name}.png", f"boundary-{name}.gif")
+    ]
     page = (folder / REPORT).read_bytes() if is_page(folder / REPORT) else b""
 
     def is_ours(path: Path) -> bool:

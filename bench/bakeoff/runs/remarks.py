@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from bakeoff.evaluation.verdict import PERCENTAGES, format_score
+from bakeoff.machine import was_busy
+from bakeoff.metrics.thresholds import Confusion
 from bakeoff.runs.folder import REFIT
 from bakeoff.runs.run import Run
 from bakeoff.search.records import NO_TIME
 from bakeoff.text import counted
-
-_BUSY_SHARE = 0.25
 
 
 def remarks(run: Run) -> list[str]:
@@ -64,6 +67,32 @@ def _on_blend(run: Run) -> str:
     return f"The blend is {place if pair['gap'] else f'level with {rival}'} (95% interval of its lead {low} to {high})."
 
 
+def _on_decisions(run: Run) -> Iterator[str]:
+    best = run.summary.set_index("model").loc[run.best]
+    if pd.notna(best.get("coverage")) and run.facts["held_out"]:
+        yield (
+            f"The 90% prediction intervals of {run.best} cover {best['coverage']:.1%} of the test rows, "
+            f"with a median width of {format_score('', best['interval_width'])}. predict --interval 0.9 adds them."
+        )
+    if run.target.task == "binary" and (
+        best["threshold"] != 0.5 or run.facts["metric"]["definition"]
+    ):
+        predictions = run.scored_predictions(run.best)
+        at = Confusion.at(predictions, np.array([predictions.threshold]))
+        reached = {"precision": at.precision[0], "recall": at.recall[0]}
+        missed = [
+            name
+            for name, share in reached.items()
+            if share < (run.facts["study"].get(f"min_{name}") or 0)
+        ]
+        yield (
+            f"{run.best} predicts {run.target.classes[0][1]!r} above a probability of {best['threshold']:.3g}. "
+            f"On the test rows its precision is {reached['precision']:.1%} and its recall {reached['recall']:.1%}"
+            + "".join(f", so the {name} is below its bound" for name in missed)
+            + "."
+        )
+
+
 def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     first, held_out = rows[0], run.facts["held_out"]
     validated = held_out and run.summary["validation_score"].notna().any()
@@ -81,6 +110,7 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
             f"{better} beat {run.best} on the test rows. predict --model {better} uses it instead; "
             "a model that is picked by its test score may do a little worse on new rows."
         )
+    yield from _on_decisions(run)
     guess = "mean" if run.target.task == "regression" else "commonest class"
     score = format_score(first["metric"], first["guess_score"])
     yield f"Always guessing the {guess} would score {score}."
@@ -111,7 +141,7 @@ def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
         size = run.details["models"][name]["grid_size"]
         if size and (count := tried.sum() // run.facts["study"]["repeats"]) < size:
             yield f"{name} reached {count} of its grid's {size} points. More time or trials go on."
-    if (busy := run.summary["other_cores"].max()) > _BUSY_SHARE * run.facts["machine"]["cores"]:
+    if was_busy(busy := run.summary["other_cores"].max(), run.facts["machine"]["cores"]):
         yield (
             f"The machine was busy: other programs used up to {busy:.1f} of its cores, "
             "so the times overstate the cost."

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from html import escape
@@ -12,26 +11,24 @@ from typing import Any, cast
 
 import pandas as pd
 from pydantic import TypeAdapter
-from scipy import sparse
 
-from bakeoff.data.features import Features, matrix_features
-from bakeoff.data.files import read_table
+import bakeoff
 from bakeoff.data.schema import Schema
-from bakeoff.data.stray_rows import without_stray_rows
-from bakeoff.data.style import style_of
-from bakeoff.data.table import Table
 from bakeoff.data.targets import Target
 from bakeoff.errors import BadInput, describe, unknown
+from bakeoff.metrics.predictions import Predictions
 from bakeoff.migration import upgraded_details, upgraded_facts
-from bakeoff.models.ensemble import Ensemble
+from bakeoff.models.ensemble import MANIFEST, Ensemble
+from bakeoff.models.intervals import Intervals
 from bakeoff.processes import usable_cores
+from bakeoff.runs.advice import advice
 from bakeoff.runs.csv_text import read_csv
 from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, REFIT, RunFacts, read_json, read_state
-from bakeoff.runs.labels import prediction_columns
+from bakeoff.runs.labels import prediction_columns, value_columns
 from bakeoff.runs.leaderboard import leaderboard
-from bakeoff.study import Reading, validated
-
-_UNSEEN_TO_WARN = 10
+from bakeoff.runs.new_rows import read_new_rows
+from bakeoff.runs.ownership import model_files
+from bakeoff.study import ALL_MODELS, Reading, validated
 
 
 class Run:
@@ -51,11 +48,18 @@ class Run:
             )
         self.facts, self._format = cast(RunFacts, upgraded_facts(facts)), facts["format"]
         self.was_rerun = was_rerun
+        self.request: Any = None
+        """The study, data and code folder, while the program that made this run has them."""
         self._models: dict[str, Ensemble] = {}
 
     @property
     def verdict(self) -> str:
         return str(self.facts["verdict"])
+
+    @property
+    def advice(self) -> str:
+        """Which model to use, and why. It is the one that `predict` uses."""
+        return advice(self.summary, self.comparisons, self.facts["best"], self.facts["held_out"])
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -143,6 +147,7 @@ class Run:
         model: str | None = None,
         keep: str | int | Sequence[str | int] = (),
         all_rows: bool = False,
+        interval: float | None = None,
         **reading: Any,
     ) -> pd.DataFrame:
         """Predictions for raw rows: a file, a frame, an array, a sparse matrix, or one row as a dict.
@@ -150,19 +155,25 @@ class Run:
         The columns are those in `keep`, then `prediction`, then `proba_<label>` for each class.
         An empty row in a file gets an empty prediction.
         `all_rows` takes the unscored refit that a study with `refit_all` has.
+        For a regression, `interval=0.9` adds `lower` and `upper`, between which 90% of true values lie.
         """
         ensemble = self._model(model or self.best, all_rows)
-        features, table = self._read(rows, validated(Reading, reading), ensemble.inputs)
-        kept = {}
+        intervals = None if interval is None else self._intervals(ensemble, interval)
+        new = read_new_rows(self.schema, rows, validated(Reading, reading), ensemble.inputs)
+        kept, table = {}, new.table
         for column in [keep] if isinstance(keep, str | int) else keep:
             if table is None:
                 raise BadInput("a sparse matrix has no columns to keep")
             name = table.find(column, "column to keep")
             kept[name] = table.frame[name].array
-        if table is not None:
-            self._warn_of_unseen(ensemble, features, table)
-        outputs = ensemble.predict(features, usable_cores())
+        new.warn_of_broken_columns(self.facts["profile"], ensemble)
+        outputs = ensemble.predict(new.features, usable_cores())
         columns = prediction_columns(self.target, outputs, ensemble.threshold)
+        if intervals and interval:
+            lower, upper = intervals.bounds(new.features, outputs, interval)
+            columns |= value_columns(self.target, "lower", lower) | value_columns(
+                self.target, "upper", upper
+            )
         kept = {
             f"input_{name}" if name in columns else name: values for name, values in kept.items()
         }
@@ -175,46 +186,81 @@ class Run:
             return frame.set_axis(rows.index[table.frame.index])
         return _with_empty_rows(frame, table.frame.index)
 
-    def _read(self, rows: Any, reading: Reading, inputs: set[str]) -> tuple[Features, Table | None]:
-        schema = self.schema.for_inputs(inputs)
-        schema.check_shape(rows)
-        if schema.matrix_width is not None:
-            if getattr(rows, "shape", ())[1:] != (schema.matrix_width,):
-                raise BadInput(
-                    f"this run learned from a matrix, and predicts from one of {schema.matrix_width} columns, in Python"
-                )
-            return matrix_features(rows, inputs), None
-        only_words = all(column.kind in ("category", "text", "boolean") for column in schema.inputs)
-        if only_words and not schema.has_header and reading.header is None:
-            # Words alone cannot show whether they are names, so the training file decides.
-            reading = reading.model_copy(update={"header": False})
-        names = [column.name for column in schema.columns]
-        table = schema.align(
-            read_table(rows.toarray() if sparse.issparse(rows) else rows, reading, names)
+    def _intervals(self, ensemble: Ensemble, level: float) -> Intervals:
+        if not 0 < level < 1:
+            raise BadInput(f"interval: should lie between 0 and 1, such as 0.9; got {level}")
+        if self.target.task != "regression":
+            raise BadInput("intervals are for a regression; for classes, see the proba_ columns")
+        if ensemble.intervals is None:
+            raise BadInput(
+                "this model has no intervals. They need the validation rows of a search, "
+                'which search = "none" and runs of bakeoff 0.1 lack'
+            )
+        return ensemble.intervals
+
+    def score(
+        self, rows: Any, y: Any = None, model: str | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """Each stored model's score on newly labelled rows, with its 95% interval, beside its test score.
+
+        The rows hold the target, or `y` does. Nothing is trained or written.
+        """
+        from bakeoff.evaluation.objective import restored  # not needed to predict
+        from bakeoff.runs.rescoring import score_models
+
+        metric = restored(self.facts, self.target, self.trust)
+        models = {name: self._model(name) for name in ([model] if model else self._fitted)}
+        inputs = {form for ensemble in models.values() for form in ensemble.inputs}
+        new = read_new_rows(self.schema, rows, validated(Reading, reading), inputs)
+        new.warn_of_broken_columns(self.facts["profile"], next(iter(models.values())))
+        tested = self.summary.set_index("model")[["score", "ci_low", "ci_high"]].add_prefix("test_")
+        return score_models(models, new, y, self.target, metric).join(tested, on="model")
+
+    def estimator(self, model: str | None = None, all_rows: bool = False) -> Any:
+        """A model as a fitted scikit-learn estimator on raw rows. It can be pickled."""
+        from bakeoff.runs.estimator import RunClassifier, RunRegressor  # slow to import
+
+        name = model or self.best
+        self._model(name, all_rows)
+        folder = self.path / "models" / (name + ALL_ROWS * all_rows)
+        files = {path.name: path.read_bytes() for path in model_files(folder)}
+        kind = RunRegressor if self.target.task == "regression" else RunClassifier
+        return kind(files, self.schema, self.target)
+
+    def libraries(self, model: str | None = None) -> set[str]:
+        """The built-in families of a model's members. Empty if any member comes from other code."""
+        manifest = self.path / "models" / (model or self.best) / MANIFEST
+        try:
+            families = {member["family"] for member in json.loads(manifest.read_bytes())["members"]}
+        except (OSError, ValueError, KeyError, TypeError):
+            return set()  # opening the model says what is wrong
+        return families if families <= {*ALL_MODELS} else set()
+
+    def ablate(self, model: str | None = None, params: Any = None, **settings: Any) -> Any:
+        """Varies one parameter at a time from a model's best configuration; see `bakeoff.ablate`."""
+        return bakeoff.ablate(self, model, params, **settings)
+
+    def scored_predictions(self, model: str) -> Predictions:
+        """Of a model of two classes, on the test rows of the first repeat."""
+        rows = self.predictions[self.predictions["model"] == model]
+        rows = rows[rows["repeat"] == 0] if "repeat" in rows else rows
+        labels, weight = (
+            self.target.classes[0],
+            rows["weight"].to_numpy() if "weight" in rows else None,
         )
-        style = style_of(table, reading, schema.style)
-        if isinstance(rows, str | Path):
-            table = without_stray_rows(table, style)
-        for note in filter(lambda note: note.startswith("Left out"), table.notes):
-            warnings.warn(note, stacklevel=3)
-        return schema.features(table.frame, style), table
+        threshold = self.summary.set_index("model")["threshold"][model]
+        truth, outputs = rows["truth"] == labels[1], rows[[f"proba_{label}" for label in labels]]
+        return Predictions("binary", truth.to_numpy(int), outputs.to_numpy(), weight, threshold)
 
-    def _warn_of_unseen(self, ensemble: Ensemble, features: Features, table: Table) -> None:
-        """A few new values are normal. A column that is mostly new has probably been respelled."""
-        names = [column.name for column in self.schema.inputs if column.kind == "category"]
-        for name, unseen in zip(names, ensemble.members[0].encoder.unseen(features), strict=False):
-            if unseen.sum() >= _UNSEEN_TO_WARN and unseen.mean() > 0.5:
-                example = str(table.frame[name].iloc[unseen.argmax()])[:30]
-                warnings.warn(
-                    f"column {name!r}: {unseen.sum():,} of {len(unseen):,} rows hold a value that "
-                    f"training never saw, such as {example!r}",
-                    stacklevel=3,
-                )
+    @cached_property
+    def _fitted(self) -> list[str]:
+        if not (names := self.summary.dropna(subset="score")["model"].tolist()):
+            raise BadInput(f"{self.path} has no model: all of them failed")
+        return list(names)
 
-    def _model(self, name: str, all_rows: bool) -> Ensemble:
-        fitted = self.summary.dropna(subset="score")["model"].tolist()
-        if name not in fitted:
-            raise unknown("model", name, fitted)
+    def _model(self, name: str, all_rows: bool = False) -> Ensemble:
+        if name not in self._fitted:
+            raise unknown("model", name, self._fitted)
         if all_rows and not self.facts["study"]["refit_all"]:
             raise BadInput(
                 "this run has no refit on all rows; repeat its command with --refit-all "
@@ -248,10 +294,10 @@ class Run:
         return leaderboard(self.summary, self.facts["held_out"])
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n{self.leaderboard().to_string(index=False)}"
+        return f"{self.advice}\n{self.verdict}\n{self.leaderboard().to_string(index=False)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self.verdict)}</p>{self.leaderboard().to_html(index=False)}"
+        return f"<p>{escape(self.advice)}</p><p>{escape(self.verdict)}</p>{self.leaderboard().to_html(index=False)}"
 
 
 def _with_empty_rows(frame: pd.DataFrame, places: pd.Index) -> pd.DataFrame:

@@ -9,11 +9,12 @@ import pandas as pd
 
 from bakeoff.ensembling.fitting import Costs
 from bakeoff.evaluation.comparison import Comparison
+from bakeoff.evaluation.result import ModelResult
 from bakeoff.evaluation.scores import Evaluation, mean_of
 from bakeoff.evaluation.verdict import TOO_CLOSE
 from bakeoff.runs.labels import prediction_columns, value_columns
 from bakeoff.search.named_model import NamedModel
-from bakeoff.search.records import Trial
+from bakeoff.search.records import Trial, ranked
 
 _TRIAL_COLUMNS = ["model", "trial", "state", "value", "seconds", "error", "ended_at"]
 _COMPARISON_COLUMNS = ["model_a", "model_b", "gap", "ci_low", "ci_high", "verdict"]
@@ -49,6 +50,7 @@ def summary_table(comparison: Comparison, evaluation: Evaluation) -> pd.DataFram
                 ),
                 **costs,
                 "overrun_seconds": round(max(overrun, 0.0), 3),
+                "single_fit_seconds": round(_single_fit_seconds(comparison, results), 3),
                 "members": results[0].members,
                 "cut_short": any(result.cut_short for result in results),
                 "test_looks": max(result.test_looks for result in results),
@@ -58,6 +60,16 @@ def summary_table(comparison: Comparison, evaluation: Evaluation) -> pd.DataFram
         )
     frame = pd.DataFrame(rows)
     return frame.reindex(columns=list(dict.fromkeys([*_LEADING, *frame.columns])))
+
+
+def _single_fit_seconds(comparison: Comparison, results: list[ModelResult]) -> float:
+    """Of the best configuration on one fold, or of a fixed recipe. The blend has none."""
+    best = [
+        trial for result in results for trial in ranked(result.trials, comparison.metric.sign)[:1]
+    ]
+    if best or results[0].model not in comparison.study.models:
+        return mean_of(trial.fit_seconds for trial in best)
+    return mean_of(result.costs.fit_seconds for result in results)
 
 
 def _score_columns(comparison: Comparison, evaluation: Evaluation, name: str) -> dict[str, Any]:
@@ -81,6 +93,10 @@ def _score_columns(comparison: Comparison, evaluation: Evaluation, name: str) ->
         "repeated_rows": int(evaluation.repeated_rows[0].sum()),
         "score_without_repeats": scores.without_repeated_rows,
         "threshold": first.threshold if first.task == "binary" else math.nan,
+    } | {
+        key: mean_of(getattr(result, key) for result in evaluation.results[name])
+        for key in ("coverage", "interval_width")
+        if first.task == "regression"
     }
 
 

@@ -142,8 +142,7 @@ class ModelSearch:
             trial,
             model.family,
             model.space.params(point),
-            # Points of a grid differ in their parameters alone, as in GridSearchCV.
-            seed=self.repeat.seed + number * (model.spec.search != "grid"),
+            seed=model.seed_of(trial, self.repeat.seed),
             seconds=seconds if math.isfinite(seconds) else None,
             pruning_thresholds=thresholds,
             is_bagged=model.is_bagged,

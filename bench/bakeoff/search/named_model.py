@@ -9,13 +9,15 @@ import numpy as np
 
 from bakeoff.data.dataset import Dataset
 from bakeoff.data.splits import Split
-from bakeoff.errors import BadInput
+from bakeoff.errors import Unsuited
 from bakeoff.models.digest import Digest
 from bakeoff.models.family import DataSummary, ModelFamily, Params
 from bakeoff.models.portfolios import RecordedFamily, picks
+from bakeoff.models.registry import registered
 from bakeoff.models.user_code import UserCode, map_objects
+from bakeoff.search.records import Trial
 from bakeoff.search.space import Space
-from bakeoff.study import ModelSpec, Study
+from bakeoff.study import MemberSpec, ModelSpec, Study
 
 _FEW_WORDS = 500
 
@@ -30,12 +32,18 @@ class NamedModel:
     """Whether it exports its trials' fold pipelines, in place of a refit."""
     shared_portfolio: list[tuple[int, Params, float]]
     """Its part of the portfolio over all families: each point's place in that, and its usual cost."""
+    members: list[tuple[MemberSpec, ModelFamily, Space]]
+    """Those that a fixed recipe lists."""
 
     def _given(self) -> list[Any]:
         """The user's own code and parameters."""
         values = self.space.fixed | self.space.choices
         params = {key: values[key] for key in sorted(self.spec.params) if key in values}
         return [self.family.code, params]
+
+    def seed_of(self, trial: Trial, seed: int) -> int:
+        """Points of a grid differ in their parameters alone, as in GridSearchCV."""
+        return seed + trial.number * (self.spec.search != "grid")
 
     def code_digest(self) -> str:
         """Changes when the user edits their own model, or an object among its parameters."""
@@ -59,16 +67,20 @@ def lay_out_models(
     for name, family in families.items():
         spec = study.models[name]
         if reason := family.why_unsuited(summary):
-            raise BadInput(f"models.{name}: {reason}")
+            raise Unsuited(name, reason)
         is_bagged = split.allows_bagging and spec.ensembles and spec.search != "none"
         space = Space.build(
             name, family, spec, replace(summary, is_bagged=is_bagged), folder, study.data.raw
         )
-        models.append(
-            NamedModel(
-                name, spec, family, space, is_bagged, _shared_portfolio(family, space, summary)
+        members = []
+        for member in spec.members:
+            own = registered(member.kind, f"models.{name}.members.kind") if member.kind else family
+            recipe = spec.model_copy(update={"params": spec.params | member.params})
+            members.append(
+                (member, own, Space.build(name, own, recipe, summary, folder, study.data.raw))
             )
-        )
+        portfolio = _shared_portfolio(family, space, summary)
+        models.append(NamedModel(name, spec, family, space, is_bagged, portfolio, members))
     return models
 
 
@@ -90,6 +102,7 @@ def summarise(dataset: Dataset, split: Split) -> DataSummary:
     features = dataset.rows.features
     # A few short texts encode to a small dense block, and the data is then a table like any other.
     uses = (np.bincount(block[split.train].indices) for block in features.counts)
+    words = sum(int((counts > 1).sum()) for counts in uses)
     return DataSummary(
         task=dataset.target.task,
         rows=len(split.folds[0].train),
@@ -98,7 +111,8 @@ def summarise(dataset: Dataset, split: Split) -> DataSummary:
         categories=features.categories.shape[1],
         outputs=dataset.target.outputs,
         has_text=dataset.is_text,
-        is_sparse=sum(int((counts > 1).sum()) for counts in uses) > _FEW_WORDS,
+        is_sparse=words > _FEW_WORDS,
+        words=words,
         is_bagged=split.allows_bagging,
         has_weights=dataset.rows.weight is not None,
     )

@@ -27,6 +27,8 @@ class Trial:
     predict_seconds: float = 0.0
     """For the validation rows of all folds."""
     best_iteration: float | None = None
+    fold_iterations: list[int] = field(default_factory=list)
+    """In a bag, how many each fold's model has. One that stopped sooner has fewer than the best."""
     started_on: float = 0.0
     """Seconds since 1970."""
     ended_at: float = 0.0

@@ -49,6 +49,7 @@ class Listed:
     """Those that it consists of, with their weights."""
     weights: list[float] = field(default_factory=list)
     """Of its pipelines."""
+    recipe: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Shortlist:
@@ -118,7 +119,13 @@ class Shortlist:
 
     def read(self, number: int | str) -> Listed:
         with self._opened(number) as (stored, facts):
-            return Listed(stored["outputs"], facts["curves"], facts["trials"], facts["weights"])
+            return Listed(
+                stored["outputs"],
+                facts["curves"],
+                facts["trials"],
+                facts["weights"],
+                facts["recipe"],
+            )
 
     def pipelines(self, number: int | str) -> list[SavedPipeline]:
         with self._opened(number) as (stored, facts):

@@ -58,7 +58,8 @@ class Space:
     ) -> Self:
         where = f"models.{name}.params"
         given = {
-            key: _parse(family, key, value, where, folder) for key, value in spec.params.items()
+            key: parse_entry(family, key, value, where, folder)
+            for key, value in spec.params.items()
         }
         tuned = spec.search in ("tpe", "random")
         own = family.narrow(family.space(data), given) if tuned else {}
@@ -130,7 +131,7 @@ class Space:
         return point | {key: label(value) for key, value in self.fixed.items()}
 
 
-def _parse(
+def parse_entry(
     family: ModelFamily, key: str, entry: Any, where: str, folder: Path
 ) -> Range | list[Any]:
     """A range, or a list of one or more values, each checked and of the parameter's own type."""

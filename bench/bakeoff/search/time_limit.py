@@ -215,7 +215,7 @@ class _Scheduler:
                 names, outputs = zip(*candidates, strict=True)
                 data = self.repeat.data
                 weights = blend_weights(
-                    data.out_of_fold(outputs[0]), outputs, data.metric.name, len(names)
+                    data.out_of_fold(outputs[0]), outputs, data.metric.stock_name, len(names)
                 )
                 self._shares = {
                     name: float(weights[np.array(names) == name].sum()) for name in names

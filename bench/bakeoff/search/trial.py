@@ -56,6 +56,11 @@ class _FoldFit:
     predict_seconds: float
 
 
+def seed_of_fold(seed: int, fold: int) -> int:
+    """The members of a bag gain from differing."""
+    return seed + 7_919 * (fold - 1)
+
+
 def run_trial(run: str, spec: TrialSpec) -> TrialResult:
     began = time.monotonic()
     deadline = math.inf if spec.seconds is None else began + spec.seconds
@@ -110,8 +115,7 @@ def _fit_fold(data: SearchData, spec: TrialSpec, step: int, deadline: float) -> 
         data.problem,
         fold.train,
         rows.stopping,
-        # The members of a bag gain from differing.
-        spec.seed + 7_919 * (step - 1) * spec.is_bagged,
+        seed_of_fold(spec.seed, step) if spec.is_bagged else spec.seed,
         deadline=deadline if math.isfinite(deadline) else None,
         held_out=held,
     )
@@ -138,7 +142,10 @@ def _complete(
     data: SearchData, spec: TrialSpec, trial: Trial, folds: dict[int, _FoldFit]
 ) -> TrialResult:
     if all(fold.fit.held_out_losses for fold in folds.values()):
-        trial.best_iteration = _stop_in_step(data, spec, folds)
+        trial.best_iteration = rounds = _stop_in_step(data, spec, folds)
+        trial.fold_iterations = [
+            min(rounds, len(fold.fit.held_out_losses)) for fold in folds.values()
+        ]
     metric, smooth = data.metric, smooth_metric(data.problem.task, data.metric)
     predictions = data.out_of_fold(np.concatenate([fold.outputs for fold in folds.values()]))
     if not math.isfinite(score := metric.score(predictions)):

@@ -102,14 +102,12 @@ class Boosting(RecordedFamily):
         rounds = math.ceil(params[self.rounds] * pace)
         return params | {self.rounds: rounds, "learning_rate": rate / pace}, pace
 
-    def describe(self, members: list[Params], best_trial: Params) -> str:
-        if not best_trial.get("early_stopping"):
-            return ""
-        rounds = ", ".join(str(member[self.rounds]) for member in members)
-        return f"{self.rounds} is only the limit for early stopping. Rounds in the exported model: {rounds}."
-
 
 def is_heavy(data: DataSummary) -> bool:
     """Whether a round is so slow, with a tree for each class, that small steps cost too much."""
     trees = 1 if data.task == "binary" else data.outputs
     return data.rows * trees > (20_000 if data.is_sparse else 50_000)
+
+
+def objective_of(data: TrainingData) -> str:
+    return data.loss if data.task == "regression" else data.task

@@ -1,7 +1,7 @@
 """The CatBoost family."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,7 @@ from bakeoff.models.families.boosting import (
     BoostingSettings,
     Rounds,
     is_heavy,
+    objective_of,
 )
 from bakeoff.models.family import (
     WEIGHTINGS,
@@ -37,7 +38,11 @@ _LOSSES = {
     "binary": "Logloss",
     "multiclass": "MultiClass",
     "multilabel": "MultiLogloss",
-    "regression": "RMSE",
+    "squared_error": "RMSE",
+    "absolute_error": "MAE",
+    "poisson": "Poisson",
+    # CatBoost has no gamma loss, which is the limit at a power of 2.
+    "gamma": "Tweedie:variance_power=1.99",
 }
 
 
@@ -134,7 +139,7 @@ class CatBoost(Boosting):
             self.native_params(params)
             | {
                 "iterations": params["iterations"],
-                "loss_function": "MultiRMSE" if several else _LOSSES[data.task],
+                "loss_function": "MultiRMSE" if several else _LOSSES[objective_of(data)],
                 "boosting_type": "Plain",
                 "random_seed": data.seed,
                 "thread_count": 1,
@@ -145,7 +150,8 @@ class CatBoost(Boosting):
         )
         train, held = (rows and _pool(data.categorical, *rows) for rows in rounds.rows())
         model.fit(train, eval_set=held, use_best_model=False, callbacks=[_Callback(rounds)])
-        return rounds.result(self.truncate(model, rounds.kept))
+        result = rounds.result(self.truncate(model, rounds.kept))
+        return replace(result, log_link=data.loss in ("poisson", "gamma"))
 
     def truncate(self, model: Any, iterations: int) -> Any:
         # `shrink` fails on a model that has a tree without a split.

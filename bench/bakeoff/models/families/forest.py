@@ -1,7 +1,8 @@
 """The forest family: scikit-learn's random forests and extra trees, kept as plain arrays."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,7 +25,7 @@ from bakeoff.models.portfolios import RecordedFamily
 from bakeoff.study import Range
 
 _TREES_AT_ONCE = 25
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE, _LEVELS_AT_ONCE = 2**15, 4
 
 
 class ForestSettings(TreePreprocessing):
@@ -79,26 +80,48 @@ class Trees:
             prior=prior,
         )
 
+    @cached_property
+    def _steps(self) -> tuple[Array, Array, Array]:
+        """Children, features and thresholds, with each leaf leading to itself."""
+        is_leaf = self.feature < 0
+        children = np.where(is_leaf[:, None], np.arange(len(is_leaf))[:, None], self.children)
+        # Rounded down, a threshold parts float32 values just as it did.
+        threshold = self.threshold.astype(np.float32)
+        threshold = np.where(
+            threshold > self.threshold, np.nextafter(threshold, -np.inf), threshold
+        )
+        return children.ravel(), self.feature.clip(0).astype(np.intp), threshold
+
     def mean(self, X: Matrix) -> Array:
         """Of the trees' values, as scikit-learn's forest predicts."""
-        step = max(1, min(_CELLS_AT_ONCE // len(self.roots), 16 * _CELLS_AT_ONCE // X.shape[1]))
-        return np.concatenate([self._mean(X[at : at + step]) for at in range(0, X.shape[0], step)])
+        step = max(1, min(_CELLS_AT_ONCE // len(self.roots), 256 * _CELLS_AT_ONCE // X.shape[1]))
+        pieces = (X[at : at + step] for at in range(0, X.shape[0], step))
+        return np.concatenate(
+            [self._mean(piece.toarray() if sparse.issparse(X) else piece) for piece in pieces]
+        )
 
-    def _mean(self, X: Matrix) -> Array:
-        (rows, width), count = X.shape, len(self.roots)
-        cells = (X.toarray() if sparse.issparse(X) else X).ravel()
-        leaves, children = np.tile(self.roots, rows), self.children.ravel()
-        active = np.flatnonzero(self.feature[leaves] >= 0)
-        node, start = leaves[active], active // count * width
+    def _mean(self, X: Array) -> Array:
+        (rows, width), count, cells = X.shape, len(self.roots), X.ravel()
+        children, feature, threshold = self._steps
+        has_missing = np.isnan(cells).any()
+        # Tree by tree, so that each tree's nodes stay in the processor's cache.
+        node, start = np.repeat(self.roots, rows), np.tile(np.arange(rows) * width, count)
+        leaves, active = node.copy(), np.arange(rows * count)
         while len(active):
-            value = cells[start + self.feature[node]]
-            goes_right = value > self.threshold[node]
-            missing = np.flatnonzero(np.isnan(value))
-            goes_right[missing] = ~self.missing_goes_left[node[missing]]
-            leaves[active] = node = children[2 * node + goes_right]
-            going = self.feature[node] >= 0
-            active, node, start = active[going], node[going], start[going]
-        shares = np.full(len(leaves), 1 / count), leaves, np.arange(rows + 1) * count
+            for _ in range(_LEVELS_AT_ONCE):
+                value = cells.take(start + feature.take(node, mode="clip"), mode="clip")
+                goes_right = value > threshold.take(node, mode="clip")
+                if has_missing:
+                    goes_right |= np.isnan(value) & ~self.missing_goes_left.take(node, mode="clip")
+                node = children.take(2 * node + goes_right, mode="clip")
+            leaves[active] = node
+            going = np.flatnonzero(self.feature.take(node) >= 0)
+            active, node, start = active.take(going), node.take(going), start.take(going)
+        shares = (
+            np.full(len(leaves), 1 / count),
+            leaves.reshape(count, rows).T.ravel(),
+            np.arange(rows + 1) * count,
+        )
         return np.asarray(
             (sparse.csr_array(shares, (rows, len(self.feature))) @ self.values).toarray()
         )
@@ -167,7 +190,10 @@ class Forest(RecordedFamily):
         else:
             # The mean of a label in a leaf is its probability.
             kind, prior = f"{kind}Regressor", np.average(data.y, 0, data.weight)
-            del settings["criterion"]
+            # Poisson's splits suit a gamma deviance too, and their leaves hold the means that it rewards.
+            settings["criterion"] = data.loss.replace("gamma", "poisson")
+            if data.loss == "absolute_error":
+                prior = np.quantile(data.y, 0.5, weights=data.weight, method="inverted_cdf")
         forest = getattr(ensemble, kind)(
             **settings, warm_start=True, random_state=data.seed % 2**32
         )
@@ -192,7 +218,7 @@ class Forest(RecordedFamily):
 
     def save(self, model: Trees, path: Path) -> None:
         values = model.values
-        arrays = vars(model) | {
+        arrays = {field.name: getattr(model, field.name) for field in fields(model)} | {
             "values": values.data,
             "columns": values.indices,
             "starts": values.indptr,

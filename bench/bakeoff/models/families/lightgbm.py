@@ -16,6 +16,7 @@ from bakeoff.models.families.boosting import (
     Rounds,
     Rows,
     is_heavy,
+    objective_of,
 )
 from bakeoff.models.family import (
     WEIGHTINGS,
@@ -34,7 +35,10 @@ _OBJECTIVES = {
     "binary": "binary",
     "multilabel": "binary",
     "multiclass": "multiclass",
-    "regression": "l2",
+    "squared_error": "l2",
+    "absolute_error": "l1",
+    "poisson": "poisson",
+    "gamma": "gamma",
 }
 
 
@@ -125,7 +129,7 @@ class LightGBM(Boosting):
     def fit(self, params: Params, data: TrainingData) -> FitResult:
         rounds = Rounds(params["n_estimators"], params, data)
         settings = self.native_params(params) | {
-            "objective": _OBJECTIVES[data.task],
+            "objective": _OBJECTIVES[objective_of(data)],
             "num_class": data.outputs if data.task == "multiclass" else 1,
             "subsample_freq": 1,
             "seed": data.seed % 2**31,

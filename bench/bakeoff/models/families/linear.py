@@ -1,4 +1,4 @@
-"""The linear baseline: logistic regression or a calibrated SVM for classes, ridge for numbers."""
+"""The linear baseline: logistic regression or a calibrated SVM for classes, ridge or a GLM for numbers."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -66,11 +66,10 @@ class Linear(RecordedFamily):
 
     def fit(self, params: Params, data: TrainingData) -> FitResult:
         if data.task == "regression":
-            from sklearn.linear_model import Ridge
-
-            # The iterative solver for sparse input otherwise stops too soon.
-            ridge = Ridge(alpha=1 / params["C"], tol=1e-6, random_state=data.seed)
-            return FitResult(_stacked(ridge.fit(data.X.astype(np.float64), data.y, data.weight)))
+            fitted = _regressor(params["C"], data).fit(
+                data.X.astype(np.float64), data.y, data.weight
+            )
+            return FitResult(_stacked(fitted), log_link=data.loss in ("poisson", "gamma"))
         labels = data.y.T if data.task == "multilabel" else [data.y]
         return FitResult(np.hstack([_classifier(params, data, y) for y in labels]))
 
@@ -90,6 +89,18 @@ def _stacked(estimator: Any) -> Array:
 
 def _scores(model: Array, x: Matrix) -> Array:
     return np.asarray(x @ model[:-1] + model[-1])
+
+
+def _regressor(C: float, data: TrainingData) -> Any:
+    from sklearn import linear_model, svm
+
+    if data.loss == "squared_error":
+        # The iterative solver for sparse input otherwise stops too soon.
+        return linear_model.Ridge(alpha=1 / C, tol=1e-6, random_state=data.seed)
+    if data.loss == "absolute_error":
+        return svm.LinearSVR(C=C, tol=1e-2, random_state=data.seed)
+    kind = linear_model.PoissonRegressor if data.loss == "poisson" else linear_model.GammaRegressor
+    return kind(alpha=1 / (C * len(data.y)), max_iter=300)
 
 
 def _classifier(params: Params, data: TrainingData, y: Array) -> Array:

@@ -28,9 +28,22 @@ from bakeoff.models.portfolios import RecordedFamily
 from bakeoff.models.user_code import UserCode
 from bakeoff.study import Range, Spec
 
+_WIDE = 4_000
+"""With more words than this, a batch touches few of them."""
+_CHANGE_THE_RATE = ("optimizer", "depth", "width", "batch_size")
 ACTIVATIONS = (*FUNCTIONS, PRELU)
 OPTIMIZERS = Literal[
-    "adam", "adamw", "adamax", "nadam", "rmsprop", "sgd", "adagrad", "adadelta", "ftrl", "lion"
+    "adam",
+    "lazy_adam",
+    "adamw",
+    "adamax",
+    "nadam",
+    "rmsprop",
+    "sgd",
+    "adagrad",
+    "adadelta",
+    "ftrl",
+    "lion",
 ]
 LOSSES = Literal[
     "binary_crossentropy", "categorical_crossentropy", "mean_squared_error", "mean_absolute_error",
@@ -110,6 +123,8 @@ class MLP(RecordedFamily):
         }
         if data.task != "regression":
             space["label_smoothing"] = Range(low=0.0, high=0.2, step=0.05)
+        if data.words > _WIDE:
+            space["optimizer"].insert(0, "lazy_adam")
         if data.bins(32):
             space["bins"] = sorted({0, data.bins(8), data.bins(32)})
         return space | ({"weighting": WEIGHTINGS} if data.has_text else {})
@@ -134,6 +149,7 @@ class MLP(RecordedFamily):
         if data.is_sparse:
             first |= {"activation": "tanh", "width": 256, "dropout": 0.5, "learning_rate": 1e-2}
             first |= {"weight_decay": 0.02, "label_smoothing": 0.1, "epochs": epochs}
+            first |= {"optimizer": "lazy_adam"} if data.words > _WIDE else {}
             return {
                 "words": first,
                 "words, longer": {"activation": "silu", "epochs": epochs * 3 // 2},
@@ -219,6 +235,35 @@ class MLP(RecordedFamily):
         epochs = max(1, int(params["epochs"] * pace))
         return params | {"epochs": epochs}, epochs / params["epochs"]
 
+    def ablation_values(self, data: DataSummary) -> Params:
+        return {"depth": [0, 1, 2, 3], "width": [16, 64, 256], "dropout": [0.0, 0.25, 0.5]}
+
+    def value_of(self, params: Params, key: str) -> Any:
+        if params["layers"] is None or key not in ("depth", "width"):
+            return params.get(key)
+        widths = [
+            layer["units"] if isinstance(layer, dict) else layer for layer in params["layers"]
+        ]
+        return len(widths) if key == "depth" else max(widths, default=params["width"])
+
+    def varied(self, params: Params, key: str, value: Any) -> list[Params]:
+        changed = params | {key: value} | _varied_layers(params, key, value)
+        if key == "depth" and not value:
+            # Bins would stand in for the hidden layer, and what is asked is whether a linear model will do.
+            changed["bins"] = 0
+        factors = [1.0] if key not in _CHANGE_THE_RATE else [1, 0.3, 3]
+        if key == "optimizer" and (value == "sgd") != (params[key] == "sgd"):
+            factors = [3, 15, 75] if value == "sgd" else [1, 0.2, 0.04]
+        # A step's decay is the rate times weight_decay, and should stay as it was.
+        return [
+            changed
+            | {
+                "learning_rate": changed["learning_rate"] * factor,
+                "weight_decay": changed["weight_decay"] / factor,
+            }
+            for factor in factors
+        ]
+
     def activation_curves(self, choices: Mapping[str, list[Any]]) -> dict[str, Any] | None:
         from bakeoff.models.neural import training
 
@@ -252,6 +297,22 @@ class MLP(RecordedFamily):
         from bakeoff.models.neural import saving
 
         return saving.load_network(path)
+
+
+def _varied_layers(params: Params, key: str, value: Any) -> Params:
+    """A list of layers overrides depth and width, and a layer's own settings override the network's."""
+    if params["layers"] is None:
+        return {}
+    layers = [
+        dict(layer) if isinstance(layer, dict) else {"units": layer} for layer in params["layers"]
+    ]
+    if key == "depth":
+        layers = (layers + (layers[-1:] or [{"units": params["width"]}]) * value)[:value]
+    elif (own := key.replace("width", "units")) in LayerSettings.model_fields:
+        layers = [layer | {own: value} for layer in layers]
+    else:
+        return {}
+    return {"layers": layers} | ({"start_weights": None} if key in ("depth", "width") else {})
 
 
 def _with_code(key: str, value: Any, folder: Path) -> Any:

@@ -15,6 +15,7 @@ from bakeoff.models.families.boosting import (
     BoostingSettings,
     Rounds,
     is_heavy,
+    objective_of,
 )
 from bakeoff.models.family import (
     WEIGHTINGS,
@@ -33,7 +34,10 @@ _OBJECTIVES = {
     "binary": "binary:logistic",
     "multilabel": "binary:logistic",
     "multiclass": "multi:softprob",
-    "regression": "reg:squarederror",
+    "squared_error": "reg:squarederror",
+    "absolute_error": "reg:absoluteerror",
+    "poisson": "count:poisson",
+    "gamma": "reg:gamma",
 }
 _END_OF_FILE = re.compile(rb"version\[.+\}\Z", re.DOTALL)
 
@@ -141,11 +145,14 @@ class XGBoost(Boosting):
             X, y, weight = held
             scored = xgboost.DMatrix(X, y, weight=weight, nthread=1)
         settings = self.native_params(params) | {
-            "objective": _OBJECTIVES[data.task],
+            "objective": _OBJECTIVES[objective_of(data)],
             "seed": data.seed,
             "nthread": 1,
             "verbosity": 0,
         }
+        if data.loss == "poisson":
+            # XGBoost's own default for this objective, which keeps a step from overflowing.
+            settings["max_delta_step"] = settings["max_delta_step"] or 0.7
         settings |= {"num_class": data.outputs} if data.task == "multiclass" else {}
         booster, going = xgboost.Booster(settings, [train, scored]), True
         while going:

@@ -13,7 +13,7 @@ from bakeoff.arrays import Array, Matrix, weights_of
 
 @dataclass(frozen=True)
 class Rows:
-    """On their way to Keras's `fit`, `x` and `y` may be lists or dictionaries of arrays."""
+    """For several inputs or outputs, `x` and `y` are lists or dictionaries of arrays."""
 
     x: Matrix
     y: Array
@@ -61,21 +61,27 @@ def cut_sparse(x: SparseRows, start: tf.Tensor, stop: tf.Tensor) -> tf.SparseTen
     return tf.SparseTensor(cells, x.values[first:last], shape)
 
 
+def spec_of(x: Matrix) -> Any:
+    """Of what `to_tensors` makes of any number of such rows."""
+    return SPARSE_SPEC if sparse.issparse(x) else tf.TensorSpec([None, *x.shape[1:]])
+
+
 class Feed:
     """Hands a function the tensors for some epochs: all rows, and the order to take them in."""
 
     def __init__(self, rows: Rows) -> None:
-        self._sparse = rows.x if sparse.issparse(rows.x) else None
-        self._dense = to_tensors(rows.x) if self._sparse is None else None
-        self.y = tf.constant(rows.y)
+        self._inputs = [
+            x if sparse.issparse(x) else to_tensors(x) for x in keras.tree.flatten(rows.x)
+        ]
+        self.targets = [tf.constant(y) for y in keras.tree.flatten(rows.y)]
         weight = np.ones(len(rows)) if rows.weight is None else rows.weight
         self._weight = tf.constant(weight.astype(np.float32))
 
-    def epochs(self, orders: Array) -> tuple[Any, tf.Tensor, tf.Tensor, tf.Tensor]:
+    def epochs(self, orders: Array) -> tuple[list[Any], list[tf.Tensor], tf.Tensor, tf.Tensor]:
         order = orders.ravel()
         # SciPy reorders sparse rows far faster than TensorFlow gathers them.
-        x = self._dense if self._sparse is None else to_tensors(self._sparse[order])
-        return x, self.y, self._weight, tf.constant(order.astype(np.int32))
+        inputs = [to_tensors(x[order]) if sparse.issparse(x) else x for x in self._inputs]
+        return inputs, self.targets, self._weight, tf.constant(order.astype(np.int32))
 
 
 def batch_bounds(orders: Array, batch_size: int) -> Array:
@@ -87,12 +93,15 @@ def batch_bounds(orders: Array, batch_size: int) -> Array:
     return np.asarray(shifted.reshape(-1, 2), np.int32)
 
 
-def cut_batch(x: Any, order: tf.Tensor, bounds: tf.Tensor) -> tuple[Any, tf.Tensor]:
-    """One batch's inputs, and the numbers of its rows."""
+def cut_batch(
+    inputs: list[Any], order: tf.Tensor, bounds: tf.Tensor
+) -> tuple[list[Any], tf.Tensor]:
+    """One batch of each input, and the numbers of its rows."""
     start, stop = tf.unstack(bounds, 2)
     rows = order[start:stop]
-    inputs = cut_sparse(x, start, stop) if isinstance(x, SparseRows) else take(x, rows)
-    return inputs, rows
+    return [
+        cut_sparse(x, start, stop) if isinstance(x, SparseRows) else take(x, rows) for x in inputs
+    ], rows
 
 
 def take(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

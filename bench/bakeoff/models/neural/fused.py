@@ -1,8 +1,9 @@
 """The fast trainer, for a chain of dense layers under a common optimizer."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -10,33 +11,28 @@ import tensorflow as tf
 from scipy import sparse
 
 from bakeoff.arrays import Array, Matrix
-from bakeoff.models.dense import PRELU
+from bakeoff.models.dense import FUNCTIONS, PRELU
 from bakeoff.models.neural.batches import Feed, Rows, batch_bounds, to_tensors
 from bakeoff.models.neural.general import predict_model
 from bakeoff.models.neural.graph import Structure, graph_for
 from bakeoff.models.neural.known import ACTIVATIONS, builtin_loss, compiled_metrics, scores_by_row
 from bakeoff.models.neural.loop import Logs, as_logs
 from bakeoff.models.neural.network import Network
-from bakeoff.models.neural.optimizer import SLOTS, OptimizerState
-from bakeoff.models.neural.settings import on_tensorflow
+from bakeoff.models.neural.optimizer import SLOTS, OptimizerState, slots_of
+from bakeoff.models.neural.sharing import Architecture, shared_trace
 
-_PREDICT_ROWS = 4_096
 _MASK_OFFSETS = 2**15
 
 
 def predict_network(network: Network, x: Matrix) -> Array:
-    if not on_tensorflow():
-        return predict_model(network.to_keras(), x)
-    graph = graph_for(Structure(network.layers, sparse.issparse(x)))
-    weights = [tf.constant(weight) for weight in network.weights]
-    pieces = (x[start : start + _PREDICT_ROWS] for start in range(0, x.shape[0], _PREDICT_ROWS))
-    return np.concatenate(
-        [graph.predict(weights, to_tensors(piece))[1].numpy() for piece in pieces]
-    )
+    names = [layer.activation for layer in network.layers]
+    if all(name in (*FUNCTIONS, PRELU) for name in names):
+        return network.forward(x.astype(np.float32, copy=False))
+    return np.asarray(predict_model(network.to_keras(sparse.issparse(x)), x))
 
 
 class FusedTrainer:
-    """Trains `network` and `optimizer_state` in place."""
+    """Trains variables in place. A subclass says where they come from."""
 
     def __init__(
         self,
@@ -47,36 +43,37 @@ class FusedTrainer:
         validation: Rows | None,
         rng: np.random.Generator,
     ) -> None:
-        self.network, self.optimizer_state, self.rows, self.rng = (
-            network,
-            optimizer_state,
-            rows,
-            rng,
-        )
-        self.validation = validation
+        self.network, self.optimizer_state = network, optimizer_state
+        self.rows, self.validation, self.rng = rows, validation, rng
         self.size = sum(weight.size for weight in network.weights)
         described = json.dumps(keras.losses.serialize(loss))
+        decays = bool(optimizer_state.weight_decay)
         self.graph = graph_for(
             Structure(
-                network.layers,
-                sparse.issparse(rows.x),
-                described,
-                optimizer_state.rule,
-                bool(optimizer_state.weight_decay),
+                network.layers, sparse.issparse(rows.x), described, optimizer_state.rule, decays
             )
         )
         self.feed = Feed(rows)
-        self.validation_x = to_tensors(validation.x) if validation else None
+        if validation:
+            self.validation_x = to_tensors(validation.x)
+            self.predict = graph_for(
+                Structure(network.layers, sparse.issparse(validation.x))
+            ).predict
         self.settings = tf.constant(
             [optimizer_state.beta_1, optimizer_state.beta_2, optimizer_state.epsilon], tf.float32
         )
         self.masks: list[tf.Tensor] = []
-        stored = iter(optimizer_state.slots)
-        for (variable, *slots), weight in zip(self.graph.variables, network.weights, strict=True):
-            variable.assign(weight, read_value=False)
-            for index, slot in enumerate(slots):
-                kept = optimizer_state.slots and index < SLOTS[optimizer_state.rule]
-                slot.assign(next(stored) if kept else np.zeros_like(weight), read_value=False)
+        self.variables = self._variables()
+        for group, count in zip(self.variables, self.graph.slots, strict=True):
+            group += [
+                tf.Variable(np.zeros(group[0].shape, np.float32))
+                for _ in range(len(group), count + 1)
+            ]
+        self.handles = [[variable.handle for variable in group] for group in self.variables]
+
+    def _variables(self) -> list[list[Any]]:
+        """For each weight: itself, then any optimizer slots that it has so far."""
+        raise NotImplementedError
 
     def train(self, orders: Array, batch_size: int) -> list[Logs]:
         bounds = batch_bounds(orders, batch_size)
@@ -85,6 +82,7 @@ class FusedTrainer:
             _MASK_OFFSETS, size=(len(bounds), len(self.masks)), dtype=np.int32
         )
         logits = self.graph.train(
+            self.handles,
             *self.feed.epochs(orders),
             tf.constant(bounds),
             tf.constant(self.optimizer_state.advance(len(bounds))),
@@ -104,9 +102,7 @@ class FusedTrainer:
 
     def validate(self) -> Logs:
         assert self.validation is not None
-        graph = graph_for(Structure(self.network.layers, sparse.issparse(self.validation.x)))
-        weights = [group[0].value() for group in self.graph.variables]
-        logits = graph.predict(weights, self.validation_x)[0]
+        logits = self.predict([group[0] for group in self.handles], self.validation_x)
         return self._logs(self.validation, np.arange(len(self.validation))[None], logits)[0]
 
     def _logs(self, rows: Rows, orders: Array, logits: tf.Tensor) -> list[Logs]:
@@ -115,7 +111,7 @@ class FusedTrainer:
         means = (losses if rows.weight is None else losses * rows.weight[orders]).mean(axis=1)
         outputs = outputs.numpy().reshape(*orders.shape, -1)
         return [
-            self._metrics(rows, order, seen) | {"loss": float(mean)}
+            as_logs(self._metrics(rows, order, seen) | {"loss": mean})
             for order, seen, mean in zip(orders, outputs, means, strict=True)
         ]
 
@@ -123,20 +119,25 @@ class FusedTrainer:
         return {}
 
     def get_weights(self) -> list[Array]:
-        return [group[0].numpy() for group in self.graph.variables]
+        return [group[0].numpy() for group in self.variables]
 
-    def finish(self, weights: list[Array]) -> None:
-        self.network.weights = weights
-        count = SLOTS[self.optimizer_state.rule]
-        groups = self.graph.variables
-        self.optimizer_state.slots = [
-            slot.numpy() for group in groups for slot in group[1 : 1 + count]
+
+class NetworkTrainer(FusedTrainer):
+    """For a network and an optimizer state that are plain arrays."""
+
+    def _variables(self) -> list[list[Any]]:
+        slots, count = self.optimizer_state.slots, SLOTS[self.optimizer_state.rule]
+        return [
+            [tf.Variable(values) for values in (weight, *slots[at * count : (at + 1) * count])]
+            for at, weight in enumerate(self.network.weights)
         ]
-        # The graph outlives this fit in a cache, where it should hold no memory.
-        for group in groups:
-            empty = np.zeros([0] * group[0].shape.rank, np.float32)
-            for variable in group:
-                variable.assign(empty, read_value=False)
+
+    def finish(self, best_weights: list[Array] | None) -> None:
+        self.network.weights = best_weights or self.get_weights()
+        count = SLOTS[self.optimizer_state.rule]
+        self.optimizer_state.slots = [
+            slot.numpy() for group in self.variables for slot in group[1 : 1 + count]
+        ]
 
 
 def _for_one_hot(loss: keras.Loss, network: Network) -> keras.Loss | None:
@@ -149,11 +150,14 @@ def _for_one_hot(loss: keras.Loss, network: Network) -> keras.Loss | None:
 
 
 class FusedKerasTrainer(FusedTrainer):
-    """The same for a compiled Keras model, which gets its metrics, weights and optimizer state."""
+    """For a compiled Keras model, on its own variables, so that callbacks see and may change them."""
 
-    model: keras.Model
-    has_metrics: bool
-    sparse_labels: bool
+    def __init__(self, model: keras.Model, sparse_labels: bool, *arguments: Any) -> None:
+        self.model, self.sparse_labels = model, sparse_labels
+        self.learning_rate = model.optimizer.learning_rate
+        self._has_metrics = bool(compiled_metrics(model))
+        self._scorer: Callable[..., Logs] | None = None
+        super().__init__(*arguments)
 
     @classmethod
     def of(
@@ -166,6 +170,14 @@ class FusedKerasTrainer(FusedTrainer):
         )
         loss = builtin_loss(model.loss)
         if network is None or optimizer_state is None or loss is None or not scores_by_row(model):
+            return None
+        if (
+            keras.tree.is_nested(rows.x)
+            or keras.tree.is_nested(rows.y)
+            or not optimizer_state.suits(rows.x)
+        ):
+            return None
+        if slots_of(model, optimizer_state.rule) is None:
             return None
         if not all(layer.activation in (*ACTIVATIONS, PRELU) for layer in network.layers):
             return None
@@ -189,28 +201,44 @@ class FusedKerasTrainer(FusedTrainer):
                 return replace(part, y=keras.utils.to_categorical(part.y, units).astype(np.float32))
             return replace(part, y=part.y.reshape(len(part), units).astype(np.float32))
 
-        trainer = cls(
-            network,
-            optimizer_state,
-            loss,
-            widen(rows),
-            widen(validation) if validation else None,
-            rng,
-        )
-        trainer.model, trainer.sparse_labels = model, sparse_labels
-        trainer.has_metrics = bool(compiled_metrics(model))
-        return trainer
+        held = validation and widen(validation)
+        return cls(model, sparse_labels, network, optimizer_state, loss, widen(rows), held, rng)
+
+    def _variables(self) -> list[list[Any]]:
+        slots = iter(slots_of(self.model, self.optimizer_state.rule) or [])
+        return [
+            [weight, *(next(slots) if weight.trainable else [])] for weight in self.model.weights
+        ]
+
+    def train(self, orders: Array, batch_size: int) -> list[Logs]:
+        state, iterations = self.optimizer_state, self.model.optimizer.iterations
+        state.learning_rate, state.step = float(self.learning_rate.numpy()), int(iterations.numpy())
+        logs = super().train(orders, batch_size)
+        iterations.value.assign(state.step, read_value=False)
+        return logs
 
     def _metrics(self, rows: Rows, order: Array, outputs: Array) -> Logs:
-        if not self.has_metrics:
+        if not self._has_metrics:
             return {}
         y = rows.y[order].argmax(axis=1)[:, None] if self.sparse_labels else rows.y[order]
-        weight = None if rows.weight is None else tf.constant(rows.weight[order], tf.float32)
-        self.model.reset_metrics()
-        logs = self.model.compute_metrics(None, tf.constant(y), tf.constant(outputs), weight)
-        return as_logs(logs)
+        weight = np.ones(len(y)) if rows.weight is None else rows.weight[order]
+        tensors = tf.constant(y), tf.constant(outputs), tf.constant(weight.astype(np.float32))
+        self._scorer = self._scorer or _metrics_function(self.model, *tensors)
+        return self._scorer(*tensors)
 
-    def finish(self, weights: list[Array]) -> None:
-        super().finish(weights)
-        self.model.set_weights(weights)
-        self.optimizer_state.store_in(self.model)
+    def finish(self, best_weights: list[Array] | None) -> None:
+        if best_weights:
+            self.model.set_weights(best_weights)
+
+
+def _metrics_function(model: keras.Model, *example: tf.Tensor) -> Callable[..., Logs]:
+    """(y, outputs, weights) -> the logs of the compiled metrics. Its trace is shared by all sizes of network."""
+
+    def score(y: tf.Tensor, outputs: tf.Tensor, weight: tf.Tensor) -> Any:
+        model.reset_metrics()
+        return list(model.compute_metrics(None, y, outputs, weight).values())
+
+    names = list(model.compute_metrics(None, *example))
+    specs = [tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype) for tensor in example]
+    traced = shared_trace(Architecture(model.metrics), "metrics", score, *specs)
+    return lambda *tensors: as_logs(dict(zip(names, traced(*tensors), strict=True)))

@@ -8,6 +8,8 @@ from typing import Any
 import keras
 from keras import layers, losses, metrics
 
+from bakeoff.models.neural.gamma import GammaLoss
+
 ACTIVATIONS = {
     "celu", "elu", "exponential", "gelu", "hard_sigmoid", "hard_silu", "hard_tanh", "leaky_relu",
     "linear", "log_sigmoid", "log_softmax", "mish", "relu", "relu6", "selu", "sigmoid", "silu",
@@ -55,7 +57,7 @@ def builtin_loss(loss: Any) -> keras.Loss | None:
     if isinstance(loss, str):
         loss = _by_name(losses, loss)
     loss = next((kind() for function, kind in _LOSSES.items() if function is loss), loss)
-    if type(loss) not in _LOSSES.values() or loss.dtype != "float32":
+    if type(loss) not in (*_LOSSES.values(), GammaLoss) or loss.dtype != "float32":
         return None
     options = loss.get_config()
     by_row = options.get("axis", -1) == -1 and options.get("ignore_class") is None

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bakeoff.arrays import Array, Matrix
-from bakeoff.models.neural.general import model_input, predict_model
+from bakeoff.models.neural.general import call_model, model_input
 
 SAMPLE_ROWS = 64
 
@@ -23,7 +23,7 @@ def are_probabilities(model: keras.Model, outputs: Array) -> bool:
 
 def gives_logits(model: keras.Model, x: Matrix, y: Array, multilabel: bool) -> bool:
     """`x` and `y` are a few rows, encoded as the model was trained on them."""
-    outputs = predict_model(model, x).astype(np.float32)
+    outputs = call_model(model, x).astype(np.float32)
     if are_probabilities(model, outputs):
         return False
 

@@ -15,8 +15,9 @@ from sklearn.utils.validation import column_or_1d
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.dense import Activation, Layer
 from bakeoff.models.neural.batches import Rows
-from bakeoff.models.neural.fused import FusedTrainer, predict_network
+from bakeoff.models.neural.fused import NetworkTrainer, predict_network
 from bakeoff.models.neural.known import builtin_loss
+from bakeoff.models.neural.lazy_adam import LazyAdam
 from bakeoff.models.neural.loop import Plan, Trainer
 from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.optimizer import OptimizerState
@@ -144,7 +145,7 @@ class _MLP(LazyModelWrapper):
     def _keras_optimizer(self) -> keras.Optimizer:
         if isinstance(self.optimizer, keras.Optimizer):
             return type(self.optimizer).from_config(self.optimizer.get_config())
-        kind = self.optimizer
+        kind = LazyAdam if self.optimizer == "lazy_adam" else self.optimizer
         kind = type(keras.optimizers.get(kind)) if isinstance(kind, str) else kind
         rate: Any = float(self.learning_rate)
         if self.schedule == "cosine":
@@ -153,14 +154,16 @@ class _MLP(LazyModelWrapper):
         extra = {"momentum": float(self.momentum)} if kind is keras.optimizers.SGD else {}
         return kind(learning_rate=rate, weight_decay=decay, **extra)
 
-    def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
-        self._epochs_planned = plan.epochs + self._epochs_planned * (self._passes > 1)
+    def _expect(self, epochs: int, steps_an_epoch: int) -> None:
+        self._epochs_planned = epochs + self._epochs_planned * (self._passes > 1)
         if self._passes == 1:
-            self._steps = max(plan.epochs, self.epochs) * math.ceil(len(rows) / plan.batch_size)
+            self._steps = max(epochs, self.epochs) * steps_an_epoch
         elif self.schedule == "cosine" and self._epochs_planned > self.epochs:
             raise ValueError(
                 "the cosine schedule has ended at a rate of 0; to train on, use 'constant'"
             )
+
+    def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
         loss = builtin_loss(self._loss())
         if (
             self._model is None
@@ -175,7 +178,12 @@ class _MLP(LazyModelWrapper):
                 weight_decay=self.weight_decay,
                 cosine_steps=self._steps if self.schedule == "cosine" else 0,
             )
-        if self._model is not None or self._updates is None or loss is None:
+        if (
+            self._model is not None
+            or self._updates is None
+            or loss is None
+            or not self._updates.suits(rows.x)
+        ):
             return super()._fused_trainer(rows, plan, rng)
         # Smoothing the targets instead of the loss keeps it out of the trace.
         smoothing = self._smoothing() if "label_smoothing" in loss.get_config() else 0
@@ -188,18 +196,18 @@ class _MLP(LazyModelWrapper):
             return replace(part, y=y * np.float32(1 - smoothing) + np.float32(smoothing * even))
 
         validation = smooth(plan.validation) if plan.validation else None
-        return FusedTrainer(self._network, self._updates, loss, smooth(rows), validation, rng)
+        return NetworkTrainer(self._network, self._updates, loss, smooth(rows), validation, rng)
 
     def network(self) -> Network:
         """The fitted layers and weights as plain data."""
         weights = self._network.weights if self._model is None else self._model.get_weights()
         return replace(self._network, weights=weights)
 
-    def _outputs(self, x: Matrix) -> Array | None:
+    def _outputs(self, x: Matrix) -> Any:
         return predict_network(self._network, x) if self._model is None else super()._outputs(x)
 
-    def _is_ordinary_model(self) -> bool:
-        return self._model is None or super()._is_ordinary_model()
+    def _why_model_needs_keras(self) -> str:
+        return "" if self._model is None else super()._why_model_needs_keras()
 
     def _keep_history(self, history: keras.callbacks.History) -> None:
         if self._model is None:

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from bakeoff.arrays import Array
-from bakeoff.models.dense import PRELU, Activation, DenseChain, Layer, weight_names
+from bakeoff.models.dense import PRELU, Activation, BatchNorm, DenseChain, Layer, weight_names
 from bakeoff.models.neural.known import steps_of
 
 
@@ -54,13 +54,29 @@ class Network(DenseChain):
                 return None
             elif kind is keras.layers.Dropout and not last.dropout and _is_plain_dropout(part):
                 layers[-1] = replace(last, dropout=part.rate)
+            elif kind is keras.layers.BatchNormalization and not (last.dropout or last.batch_norm):
+                if (
+                    not (part.center and part.scale)
+                    or part.renorm
+                    or part.synchronized
+                    or part.axis not in (-1, 1)
+                ):
+                    return None
+                layers[-1] = replace(last, batch_norm=BatchNorm(bare, part.momentum, part.epsilon))
+            elif kind is keras.layers.ReLU and bare and _is_plain_relu(part):
+                layers[-1] = replace(last, activation="relu")
             elif kind is keras.layers.Activation and bare:
                 layers[-1] = replace(last, activation=_named(part.activation))
             elif kind is keras.layers.PReLU and bare and not part.shared_axes:
                 layers[-1] = replace(last, activation=PRELU)
             else:
                 return None
-        if not layers or layers[-1].dropout or layers[-1].activation == PRELU:
+        if (
+            not layers
+            or layers[-1].dropout
+            or layers[-1].batch_norm
+            or layers[-1].activation == PRELU
+        ):
             return None
         stateful = any(isinstance(layer.activation, keras.Layer) for layer in layers)
         shared = len(model.weights) != sum(len(weight_names(layer)) for layer in layers)
@@ -70,6 +86,10 @@ class Network(DenseChain):
 def _is_plain_dropout(layer: keras.layers.Dropout) -> bool:
     """The fused loop draws its own masks, so it cannot honour a seed."""
     return layer.noise_shape is None and layer.seed is None and layer.rate < 1
+
+
+def _is_plain_relu(layer: keras.layers.ReLU) -> bool:
+    return layer.max_value is None and not (layer.negative_slope or layer.threshold)
 
 
 def _named(activation: Any) -> Activation:
@@ -94,7 +114,9 @@ def _chain(model: keras.Model) -> list[keras.Layer]:
         if any(given is not used for given, used in zip(fed, taken, strict=True)):
             return []
     plain_weights = all(
-        weight.trainable and weight.regularizer is None and weight.constraint is None
+        weight.trainable != weight.name.startswith("moving_")
+        and weight.regularizer is None
+        and weight.constraint is None
         for weight in model.weights
     )
     plain_layers = all(

@@ -3,23 +3,35 @@
 Keras spells an update as a dozen operations, and each is a pass over the weights.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy import sparse
 
-from bakeoff.arrays import Array
+from bakeoff.arrays import Array, Matrix
+from bakeoff.models.neural.lazy_adam import LazyAdam
 
-SLOTS = {"sgd": 0, "momentum": 1, "nesterov": 1, "rmsprop": 1, "adam": 2, "adamax": 2}
+SLOTS = {
+    "sgd": 0,
+    "momentum": 1,
+    "nesterov": 1,
+    "rmsprop": 1,
+    "adam": 2,
+    "adamax": 2,
+    "lazy_adam": 2,
+}
 _COMMON_OPTIONS = {"name", "learning_rate", "weight_decay", "ema_momentum"}
 # What each fused form honours. Any other option must be off.
 _FUSED_OPTIONS = {
     keras.optimizers.SGD: {"momentum", "nesterov"},
     keras.optimizers.RMSprop: {"rho", "epsilon"},
     keras.optimizers.Adam: {"beta_1", "beta_2", "epsilon"},
+    LazyAdam: {"beta_1", "beta_2", "epsilon"},
     keras.optimizers.AdamW: {"beta_1", "beta_2", "epsilon"},
     keras.optimizers.Adamax: {"beta_1", "beta_2", "epsilon"},
 }
@@ -46,11 +58,12 @@ class OptimizerState:
             return cls("momentum" if momentum else "sgd", beta_1=momentum, **settings)
         if name == "rmsprop":
             return cls(name, **{"beta_2": 0.9, **settings})
-        rule = "adam" if name == "adamw" else name
-        return cls(rule, **settings) if rule in ("adam", "adamax") else None
+        rule = {"adamw": "adam", "lazyadam": "lazy_adam"}.get(name, name)
+        return cls(rule, **settings) if rule in ("adam", "adamax", "lazy_adam") else None
 
     @classmethod
     def from_keras(cls, optimizer: keras.Optimizer) -> Self | None:
+        """Its settings. The slots stay with Keras."""
         if (
             type(optimizer) not in _FUSED_OPTIONS
             or not isinstance(optimizer.learning_rate, keras.Variable)
@@ -70,15 +83,17 @@ class OptimizerState:
             if state.rule == "momentum" and config["nesterov"]:
                 state.rule = "nesterov"
             state.step = int(optimizer.iterations)
-            state.slots = [slot.numpy() for slot in _slots(optimizer)]
         return state
+
+    def suits(self, x: Matrix) -> bool:
+        """The fused lazy Adam finds the rows that a batch touches from its sparse indices."""
+        return self.rule != "lazy_adam" or bool(sparse.issparse(x))
 
     def store_in(self, model: keras.Model) -> None:
         """Hand the state to the model's optimizer, so that Keras could carry on from here."""
-        if not model.optimizer.built:
-            model.optimizer.build(model.trainable_variables)
+        slots = [slot for group in slots_of(model, self.rule) or [] for slot in group]
         model.optimizer.iterations.assign(self.step)
-        for slot, value in zip(_slots(model.optimizer), self.slots, strict=False):
+        for slot, value in zip(slots, self.slots, strict=False):
             slot.assign(value)
 
     def advance(self, count: int) -> Array:
@@ -92,24 +107,135 @@ class OptimizerState:
         return np.column_stack([rates, 1 - rates * self.weight_decay, *powers]).astype(np.float32)
 
 
-def _slots(optimizer: keras.Optimizer) -> list[keras.Variable]:
-    return [variable for variable in optimizer.variables if variable.ndim]
+def slots_of(model: keras.Model, rule: str) -> list[list[keras.Variable]] | None:
+    """For each trainable weight. None if the optimizer was built for other weights."""
+    optimizer, weights, count = model.optimizer, model.trainable_variables, SLOTS[rule]
+    if not optimizer.built:
+        optimizer.build(weights)
+    if list(map(id, optimizer._trainable_variables)) != list(map(id, weights)):
+        return None
+    slots = optimizer.variables[len(optimizer.variables) - count * len(weights) :]
+    return [slots[at * count : (at + 1) * count] for at in range(len(weights))]
+
+
+@contextmanager
+def fused_updates(model: keras.Model) -> Iterator[None]:
+    """While Keras's own training step is traced, its optimizer writes fused operations where it can."""
+    optimizer, keras_update = model.optimizer, model.optimizer.update_step
+    state = OptimizerState.from_keras(optimizer)
+    slots = state and state.rule not in ("rmsprop", "lazy_adam") and slots_of(model, state.rule)
+    if not (state and slots):
+        yield
+        return
+    handles = {
+        id(weight.handle): [slot.handle for slot in group]
+        for weight, group in zip(model.trainable_variables, slots, strict=True)
+    }
+    now: dict[str, Any] = {}
+
+    def update(gradient: Any, weight: Any, rate: Any) -> None:
+        group = handles[id(weight.handle)]
+        if isinstance(gradient, tf.IndexedSlices):
+            if state.rule != "adam" or not state.beta_1 * state.beta_2:
+                keras_update(gradient, weight, rate)
+                return
+            gradient = _add_to_moments(group, gradient, state, weight.shape)
+        if not now:
+            step = tf.cast(optimizer.iterations + 1, tf.float32)
+            now.update(
+                rate=tf.convert_to_tensor(rate),
+                power_1=state.beta_1**step,
+                power_2=state.beta_2**step,
+            )
+            now.update(beta_1=state.beta_1, beta_2=state.beta_2, epsilon=state.epsilon)
+        apply_update(state.rule, [weight.handle, *group], gradient, now)
+
+    vars(optimizer)["update_step"] = update
+    try:
+        yield
+    finally:
+        del vars(optimizer)["update_step"]
+
+
+def _add_to_moments(
+    moments: Sequence[tf.Tensor], gradient: tf.IndexedSlices, state: OptimizerState, shape: Any
+) -> tf.Tensor:
+    """Adds an embedding's gradient to Adam's moments ahead of their decay, and leaves a gradient of 0.
+
+    Like Keras, it squares each use of a row by itself.
+    """
+    terms = (gradient.values, state.beta_1), (tf.square(gradient.values), state.beta_2)
+    for moment, (values, beta) in zip(moments, terms, strict=True):
+        tf.raw_ops.ResourceScatterAdd(
+            resource=moment, indices=gradient.indices, updates=values * (1 / beta - 1)
+        )
+    return tf.zeros(shape)
+
+
+def read(handle: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
+
+
+def read_rows(handle: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ResourceGather(resource=handle, indices=rows, dtype=tf.float32)
+
+
+def write(handle: tf.Tensor, value: tf.Tensor) -> None:
+    tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+
+
+class Touched(NamedTuple):
+    """The rows of the first kernel that a batch uses. An empty batch names one, which must not move."""
+
+    rows: tf.Tensor
+    is_empty: tf.Tensor
+
+
+def apply_lazy_adam(
+    group: Sequence[tf.Tensor],
+    touched: Touched,
+    gradient: tf.Tensor,
+    now: dict[str, tf.Tensor],
+    decays: bool,
+) -> None:
+    """One step of Adam on some rows of a weight, in place. TensorFlow has no sparse Adam of its own."""
+    (weight, first, second), rows = group, touched.rows
+    idle = {"rate": 0.0, "kept": 1.0, "beta_1": 1.0, "beta_2": 1.0}
+    now = now | {name: tf.where(touched.is_empty, value, now[name]) for name, value in idle.items()}
+    if decays:
+        tf.raw_ops.ResourceScatterMul(resource=weight, indices=rows, updates=now["kept"])
+    for moment, values, beta in (
+        (first, gradient, now["beta_1"]),
+        (second, tf.square(gradient), now["beta_2"]),
+    ):
+        # The operation averages into `accum` and adds that to `var`. With one variable as both, it doubles.
+        tf.raw_ops.ResourceSparseApplyKerasMomentum(
+            var=moment,
+            accum=moment,
+            lr=(beta - 1) / 2,
+            grad=values,
+            indices=rows,
+            momentum=beta / 2,
+        )
+    tf.raw_ops.ResourceSparseApplyAdagradV2(
+        var=weight,
+        accum=second,
+        lr=now["rate"] * tf.sqrt(1 - now["power_2"]) / (1 - now["power_1"]),
+        epsilon=now["epsilon"],
+        grad=read_rows(first, rows),
+        indices=rows,
+        update_slots=False,
+    )
 
 
 def apply_update(
-    rule: str,
-    weight: tf.Variable,
-    slots: Sequence[tf.Variable],
-    gradient: tf.Tensor,
-    now: Mapping[str, tf.Tensor],
+    rule: str, group: Sequence[tf.Tensor], gradient: tf.Tensor, now: Mapping[str, Any]
 ) -> None:
-    """One step of `rule` on one weight. `now` holds this step's rate, betas and their powers."""
-    handles = [slot.handle for slot in slots]
-    common = {"var": weight.handle, "lr": now["rate"], "grad": gradient}
+    """One step of `rule` on the handles of a weight and its slots. `now` has the rate, betas and their powers."""
+    weight, *handles = group
+    common = {"var": weight, "lr": now["rate"], "grad": gradient}
     if rule == "sgd":
-        tf.raw_ops.ResourceApplyGradientDescent(
-            var=weight.handle, alpha=now["rate"], delta=gradient
-        )
+        tf.raw_ops.ResourceApplyGradientDescent(var=weight, alpha=now["rate"], delta=gradient)
     elif rule in ("momentum", "nesterov"):
         tf.raw_ops.ResourceApplyKerasMomentum(
             **common, accum=handles[0], momentum=now["beta_1"], use_nesterov=rule == "nesterov"
@@ -129,7 +255,7 @@ def apply_update(
             "m": handles[0], "v": handles[1], "beta1": now["beta_1"], "beta2": now["beta_2"],
             "beta1_power": now["power_1"], "epsilon": now["epsilon"],
         }  # fmt: skip
-        if rule == "adam":
+        if rule != "adamax":
             tf.raw_ops.ResourceApplyAdam(**common, beta2_power=now["power_2"])
         else:
             tf.raw_ops.ResourceApplyAdaMax(**common)

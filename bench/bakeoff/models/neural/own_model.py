@@ -10,7 +10,7 @@ from scikeras.utils import loss_name
 
 from bakeoff.arrays import Array, Matrix
 from bakeoff.models.family import FitResult, Params, TrainingData
-from bakeoff.models.neural.general import predict_model
+from bakeoff.models.neural.general import call_model, predict_model
 from bakeoff.models.neural.logits import SAMPLE_ROWS, are_probabilities, gives_logits
 from bakeoff.models.neural.settings import default_settings
 from bakeoff.models.neural.training import fit_estimator, replay_epochs
@@ -34,7 +34,7 @@ class BuiltModel:
     def outputs(self, X: Matrix, task: str) -> Array:
         if self.model is None:
             self.model = self.build(**self.arguments)
-            predict_model(self.model, X[:1])
+            call_model(self.model, X[:1])
             self.model.set_weights(self.weights)
         return from_network(predict_model(self.model, X), task, self.from_logits)
 
@@ -115,7 +115,7 @@ def replay_function(
 def _usual_loss(model: keras.Model, data: TrainingData) -> keras.Loss | str:
     if data.task == "regression":
         return "mean_squared_error"
-    outputs = predict_model(model, data.X[:SAMPLE_ROWS])
+    outputs = call_model(model, data.X[:SAMPLE_ROWS])
     from_logits = not are_probabilities(model, outputs)
     if data.task == "multilabel" or outputs.shape[1] == 1:
         return keras.losses.BinaryCrossentropy(from_logits)

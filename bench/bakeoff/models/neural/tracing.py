@@ -4,43 +4,59 @@ The default executor spends longer scheduling a small operation than running it.
 single-threaded one waits for ever on an operation that hands work to another thread, such as `If`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+HANDLE = tf.TensorSpec([], tf.resource)
 _SINGLE_THREADED, _DEFAULT = "SINGLE_THREADED_EXECUTOR", ""
 # Of the operations that have state or call a function, these finish on the calling thread.
 _SYNCHRONOUS = (
     "While", "StatelessWhile", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp",
-    "AssignSubVariableOp", "VariableShape", "ResourceApply", "ResourceGather", "ResourceScatter",
-    "Random", "Assert",
+    "AssignSubVariableOp", "VariableShape", "ResourceApply", "ResourceSparseApply", "ResourceGather",
+    "ResourceScatter", "Random", "Assert",
 )  # fmt: skip
 
 
-def trace(function: Callable[..., Any], *specs: Any, autograph: bool = False) -> Callable[..., Any]:
-    def trace_for(executor: str) -> Any:
-        # The executor decides how loops and branches are written into the graph.
-        with tf.experimental.function_executor_type(executor):
-            return tf.function(function, autograph=autograph).get_concrete_function(*specs)
+class Trace:
+    """Takes tensors only, since TensorFlow's checks of arguments cost as much as a short epoch."""
 
-    executor, traced = _SINGLE_THREADED, trace_for(_SINGLE_THREADED)
-    if not _is_synchronous(traced.graph):
-        executor, traced = _DEFAULT, trace_for(_DEFAULT)
+    def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
+        for self._executor in (_SINGLE_THREADED, _DEFAULT):
+            # The executor decides how loops and branches are written into the graph.
+            with tf.experimental.function_executor_type(self._executor):
+                traced = tf.function(function, autograph=False).get_concrete_function(*specs)
+            stateful = _stateful_operations(traced.graph)
+            if all(name.startswith(_SYNCHRONOUS) for name in stateful):
+                break
+        self.is_self_contained = all(
+            name.startswith(
+                ("If", "StatelessIf", "PartitionedCall", "StatefulPartitionedCall", *_SYNCHRONOUS)
+            )
+            and not name.startswith("Random")
+            for name in stateful
+        )
+        """False if it holds a random seed or calls Python code."""
+        self.captures = list(traced.captured_inputs)
+        """The variables' handles and the constants that the function found outside its arguments."""
+        self._function = traced.inference_fn
+        self._results = tf.nest.map_structure(lambda _: 0, traced.structured_outputs)
+        traced.graph.function_captures.clear()
 
-    def call(*arguments: Any) -> Any:
-        with tf.experimental.function_executor_type(executor):
-            return traced(*arguments)
+    def __call__(self, *arguments: Any, captures: Sequence[Any] | None = None) -> Any:
+        tensors = *tf.nest.flatten(arguments), *(self.captures if captures is None else captures)
+        with tf.experimental.function_executor_type(self._executor):
+            return tf.nest.pack_sequence_as(self._results, self._function.call_flat(*tensors))
 
-    return call
 
-
-def _is_synchronous(graph: tf.Graph) -> bool:
+def _stateful_operations(graph: tf.Graph) -> set[str]:
+    """Those that have state or call a function."""
     definition = graph.as_graph_def()
     bodies = [definition.node, *(function.node_def for function in definition.library.function)]
-    for name in {node.op for body in bodies for node in body}:
-        operation = graph.op_def_for_type(name)
-        calls = any("func" in attribute.type for attribute in operation.attr)
-        if (operation.is_stateful or calls) and not name.startswith(_SYNCHRONOUS):
-            return False
-    return True
+    operations = map(graph.op_def_for_type, {node.op for body in bodies for node in body})
+    return {
+        operation.name
+        for operation in operations
+        if operation.is_stateful or any("func" in attribute.type for attribute in operation.attr)
+    }

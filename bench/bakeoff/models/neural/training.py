@@ -11,7 +11,8 @@ from bakeoff.arrays import Array, Matrix
 from bakeoff.models.dense import PRELU, Activation, Layer
 from bakeoff.models.family import FitResult, Params, TrainingData, log_spaced_steps, thinned
 from bakeoff.models.neural.fused import predict_network
-from bakeoff.models.neural.general import predict_model
+from bakeoff.models.neural.gamma import GammaLoss
+from bakeoff.models.neural.general import call_model
 from bakeoff.models.neural.mlp import KerasMLPClassifier, KerasMLPRegressor
 from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.settings import default_settings
@@ -61,6 +62,11 @@ def _mlp(params: Params, data: TrainingData) -> Any:
     if data.task != "regression":
         return KerasMLPClassifier(**params, random_state=data.seed)
     params = {key: value for key, value in params.items() if key != "label_smoothing"}
+    if data.loss != "squared_error" and not (params["loss"] or params["output_activation"]):
+        params["loss"] = {"absolute_error": "mae", "poisson": "poisson", "gamma": GammaLoss()}[
+            data.loss
+        ]
+        params["output_activation"] = None if data.loss == "absolute_error" else "exponential"
     return KerasMLPRegressor(**params, random_state=data.seed)
 
 
@@ -85,4 +91,6 @@ def network_outputs(network: Network, X: Matrix) -> Array:
 def neuron_values(activation: Activation, x: Array) -> Array:
     """What one Keras neuron of weight 2 and bias 0 gives. PReLU is shown with a slope of 1/4."""
     weights = [np.array([[2.0]]), np.zeros(1)] + [np.array([0.25])] * (activation == PRELU)
-    return predict_model(Network((Layer(1, activation),), weights).to_keras(), x[:, None])[:, 0]
+    return np.asarray(
+        call_model(Network((Layer(1, activation),), weights).to_keras(), x[:, None])[:, 0]
+    )

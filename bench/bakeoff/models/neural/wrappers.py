@@ -5,7 +5,7 @@ SciKeras has no public way to change how it fits, so every override of its priva
 
 import math
 from collections import defaultdict
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -22,36 +22,22 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from bakeoff.arrays import Array, Matrix
+from bakeoff.arrays import Array
 from bakeoff.models.family import is_past
 from bakeoff.models.neural.batches import Rows
+from bakeoff.models.neural.fallback import (
+    LOOP_ARGUMENTS,
+    PREDICT_HOOKS,
+    are_plain,
+    own_hook,
+    why_fit_needs_keras,
+    why_model_needs_keras,
+)
 from bakeoff.models.neural.fused import FusedKerasTrainer
 from bakeoff.models.neural.general import GeneralTrainer, predict_model
 from bakeoff.models.neural.known import predicts_by_row
 from bakeoff.models.neural.loop import Plan, Trainer, Training, run_epochs
 from bakeoff.models.neural.settings import has_default_settings
-
-# Arguments of `fit` that the compiled loop honours. Any other sends the fit to Keras.
-_LOOP_ARGUMENTS = {"early_stopping", "patience", "validation_fraction", "deadline"}
-_SHARED_ARGUMENTS = {
-    "batch_size", "epochs", "verbose", "shuffle", "validation_split", "validation_data",
-    "validation_batch_size", "callbacks",
-}  # fmt: skip
-_OVERRIDABLE = (
-    "fit", "evaluate", "predict", "train_step", "test_step", "predict_step", "make_train_function",
-    "make_test_function", "make_predict_function",
-)  # fmt: skip
-
-
-def _is_plain(values: Any) -> bool:
-    """Whether this is one array that float32 can carry; a model may use large integers as keys."""
-    if not (isinstance(values, np.ndarray) or sparse.issparse(values)):
-        return False
-    return values.dtype.kind in "fb" or (values.dtype.kind in "iu" and abs(values).max() < 2**24)
-
-
-def _are_plain(x: Any, y: Any, weight: Any = None) -> bool:
-    return _is_plain(x) and _is_plain(y) and not sparse.issparse(y) and np.ndim(weight) <= 1
 
 
 def _are_several(values: Any, encoded: Any) -> bool:
@@ -63,7 +49,10 @@ def _are_several(values: Any, encoded: Any) -> bool:
 
 def _as_fed(rows: Rows) -> Rows:
     """Keras's `fit` feeds decimals as float32, and leaves integers alone."""
-    return replace(rows, y=rows.y.astype(np.float32)) if rows.y.dtype.kind == "f" else rows
+    y = keras.tree.map_structure(
+        lambda y: y.astype(np.float32) if y.dtype.kind == "f" else y, rows.y
+    )
+    return replace(rows, y=y)
 
 
 class CompiledWrapper(stock.BaseWrapper):
@@ -132,35 +121,61 @@ class CompiledWrapper(stock.BaseWrapper):
         **given: Any,
     ) -> None:
         # SciKeras has made `_fit_callbacks` of the estimator's own.
-        arguments = self._routed("fit", self._fit_kwargs) | {"callbacks": None} | given
+        arguments = self._routed("fit", self._fit_kwargs) | given
+        arguments["callbacks"] = [
+            *self._fit_callbacks,
+            *keras.tree.flatten(given.get("callbacks") or []),
+        ]
         if arguments.get("validation_data") is not None:
             arguments["validation_data"] = self._encode(arguments["validation_data"], X, y)
         if not warm_start or initial_epoch == 0 or not hasattr(self, "history_"):
             self.history_: dict[str, list[Any]] = defaultdict(list)
         passes = self._passes = self._passes + 1 if warm_start and hasattr(self, "_passes") else 1
         rng = self._rng(passes)
-        self.compiled_loop_ = self._can_compile(X, y, arguments)
-        if not self.compiled_loop_:
-            self._fit_through_keras(
-                Rows(X, y, sample_weight), epochs, initial_epoch, arguments, rng
-            )
-            return
-        rows, plan = self._plan(Rows(X, y, sample_weight), epochs, arguments, rng)
-        rows = _as_fed(rows)
-        if plan.validation:
-            plan = replace(plan, validation=_as_fed(plan.validation))
-        training = self._train(rows, plan, rng)
-        self._record(training)
-        history = keras.callbacks.History()
-        history.history = dict(training.history)
-        history.epoch = list(
-            range(initial_epoch, initial_epoch + len(history.history.get("loss", ())))
+        self.fallback_reason_ = (
+            why_fit_needs_keras(X, y, arguments) or self._why_model_needs_keras() or None
         )
+        self.compiled_loop_ = self.fallback_reason_ is None
+        fit = self._fit_compiled if self.compiled_loop_ else self._fit_through_keras
+        self._record(fit(Rows(X, y, sample_weight), epochs, initial_epoch, arguments, rng))
+
+    def _fit_compiled(
+        self,
+        rows: Rows,
+        epochs: int,
+        initial_epoch: int,
+        arguments: dict[str, Any],
+        rng: np.random.Generator,
+    ) -> Training:
+        rows, plan = self._plan(rows, epochs, arguments, rng)
+        rows, validation = _as_fed(rows), plan.validation and _as_fed(plan.validation)
+        plan = replace(plan, validation=validation, initial_epoch=initial_epoch)
         steps = math.ceil(len(rows) / plan.batch_size)
-        history.set_params(
-            {"verbose": arguments.get("verbose"), "epochs": initial_epoch + epochs, "steps": steps}
-        )
+        self._expect(epochs, steps)
+        params = {
+            "verbose": arguments.get("verbose"),
+            "epochs": initial_epoch + epochs,
+            "steps": steps,
+        }
+        if arguments["callbacks"]:
+            self.model_.stop_training = False
+            callbacks = keras.callbacks.CallbackList(
+                arguments["callbacks"], add_history=True, model=self.model_, **params
+            )
+            training = self._train(rows, replace(plan, callbacks=callbacks), rng)
+            # Callbacks may have added to the logs.
+            return replace(training, history=self.model_.history.history)
+        training, history = self._train(rows, plan, rng), keras.callbacks.History()
+        history.history = dict(training.history)
+        history.epoch = [
+            initial_epoch + done for done in range(len(history.history.get("loss", ())))
+        ]
+        history.set_params(params)
         self._keep_history(history)
+        return training
+
+    def _expect(self, epochs: int, steps_an_epoch: int) -> None:
+        """Called before the compiled loop asks for `model_`."""
 
     def _keep_history(self, history: keras.callbacks.History) -> None:
         history.set_model(self.model_)
@@ -186,35 +201,8 @@ class CompiledWrapper(stock.BaseWrapper):
     def _encode_target(self, y: Array, encoded: Any) -> Any:
         return self.target_encoder_.transform(y.astype(float) if y.dtype.kind == "O" else y)
 
-    def _can_compile(self, X: Any, y: Any, arguments: dict[str, Any]) -> bool:
-        unknown = {key for key in arguments if not key.startswith("callbacks__")}
-        validation = arguments.get("validation_data")
-        return (
-            not (unknown - _LOOP_ARGUMENTS - _SHARED_ARGUMENTS)
-            and not (self._fit_callbacks or arguments["callbacks"])
-            and (validation is None or (isinstance(validation, tuple) and _are_plain(*validation)))
-            and isinstance(arguments.get("shuffle", True), bool)
-            and _are_plain(X, y)
-            and has_default_settings()
-            and self._is_ordinary_model()
-        )
-
-    def _is_ordinary_model(self) -> bool:
-        """Whether the model has Keras's own steps, and loses nothing on float32 batches of any size."""
-        model = self.model_
-        homes = (getattr(getattr(model, name), "__module__", "") for name in _OVERRIDABLE)
-        inputs = getattr(model, "inputs", [])
-        dtypes = {part.dtype for part in (model, *inputs, *model.weights)}
-        # Keras's `fit` ends by putting averaged weights in place.
-        optimizer = getattr(model, "optimizer", None)
-        averages = getattr(getattr(optimizer, "inner_optimizer", optimizer), "use_ema", False)
-        return (
-            len(inputs) == len(getattr(model, "outputs", ())) == 1
-            and all(home.startswith("keras.") for home in homes)
-            and all(dtype == "float32" or "int" in dtype for dtype in dtypes)
-            and inputs[0].shape[0] is None
-            and not (model.run_eagerly or averages)
-        )
+    def _why_model_needs_keras(self) -> str:
+        return why_model_needs_keras(self.model_)
 
     def _plan(
         self, rows: Rows, epochs: int, arguments: dict[str, Any], rng: np.random.Generator
@@ -253,12 +241,18 @@ class CompiledWrapper(stock.BaseWrapper):
         )
 
     def _train(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Training:
-        if fused := self._fused_trainer(rows, plan, rng):
-            return run_epochs(fused, rows, plan, rng)
-        # A layer may draw from TensorFlow's own generator.
-        seed = None if self._random_state is None else self._rng(self._passes).integers(2**31 - 1)
-        with nullcontext() if seed is None else stock.tensorflow_random_state(int(seed)):
-            return run_epochs(GeneralTrainer(self.model_, rows, plan), rows, plan, rng)
+        with ExitStack() as seeded:
+
+            def start() -> Trainer:
+                if fused := self._fused_trainer(rows, plan, rng):
+                    return fused
+                if self._random_state is not None:
+                    # A layer may draw from TensorFlow's own generator.
+                    seed = int(self._rng(self._passes).integers(2**31 - 1))
+                    seeded.enter_context(stock.tensorflow_random_state(seed))
+                return GeneralTrainer(self.model_, rows, plan)
+
+            return run_epochs(start, rows, plan, rng)
 
     def _fused_trainer(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Trainer | None:
         return FusedKerasTrainer.of(self.model_, rows, plan.validation, rng)
@@ -278,8 +272,8 @@ class CompiledWrapper(stock.BaseWrapper):
         initial_epoch: int,
         arguments: dict[str, Any],
         rng: np.random.Generator,
-    ) -> None:
-        callbacks = [*self._fit_callbacks, *(arguments.get("callbacks") or ())]
+    ) -> Training:
+        callbacks = arguments["callbacks"]
         stopper, clock = None, _Deadline(arguments.get("deadline"))
         if arguments.get("early_stopping"):
             if arguments.get("validation_data") is None:
@@ -294,7 +288,7 @@ class CompiledWrapper(stock.BaseWrapper):
         options = {
             key: len(rows) if key.endswith("batch_size") and value == -1 else value
             for key, value in arguments.items()
-            if key not in _LOOP_ARGUMENTS and not key.startswith("callbacks")
+            if key not in LOOP_ARGUMENTS and not key.startswith("callbacks")
         }
         options |= {"epochs": initial_epoch + epochs, "initial_epoch": initial_epoch}
         callbacks += [stopper] * (stopper is not None) + [clock] * (clock.deadline is not None)
@@ -303,27 +297,31 @@ class CompiledWrapper(stock.BaseWrapper):
                 rows.x, rows.y, sample_weight=rows.weight, callbacks=callbacks, **options
             )
         best = stopper.best_epoch + 1 if stopper else len(fitted.epoch)
-        self._record(Training(fitted.history, best, clock.passed))
+        return Training(fitted.history, best, clock.passed)
 
     def _predict_raw(self, X: Any, **given: Any) -> Any:
         check_is_fitted(self)
-        customised = given or self._predict_callbacks or self._routed("predict", set())
-        if not customised and has_default_settings():
+        customised = (
+            given
+            or own_hook(self._predict_callbacks, PREDICT_HOOKS)
+            or self._routed("predict", set())
+        )
+        if not customised and has_default_settings() and not self._why_model_needs_keras():
             x = self.feature_encoder_.transform(self._validate_data(X)[0])
-            if _is_plain(x) and (outputs := self._outputs(x)) is not None:
-                return outputs
+            if are_plain(x):
+                return self._outputs(x)
         return super()._predict_raw(X, **given)
 
-    def _outputs(self, x: Matrix) -> Array | None:
-        """None if only Keras's `predict`, with its batches, gives the right answer."""
-        direct = self._is_ordinary_model() and predicts_by_row(self.model_)
-        return predict_model(self.model_, x) if direct else None
+    def _outputs(self, x: Any) -> Any:
+        """Where a row's output may depend on its batch, the batches are those of Keras's `predict`."""
+        size = keras.tree.flatten(x)[0].shape[0] if self.batch_size == -1 else self.batch_size or 32
+        return predict_model(self.model_, x, None if predicts_by_row(self.model_) else size)
 
 
 class LazyModelWrapper(CompiledWrapper):
     """For an estimator that makes its own network, and builds `model_` only when it is asked for."""
 
-    _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | _LOOP_ARGUMENTS - {"deadline"}
+    _fit_kwargs = CompiledWrapper._fit_kwargs - {"class_weight"} | LOOP_ARGUMENTS - {"deadline"}
 
     def _start_network(self) -> None:
         raise NotImplementedError
@@ -363,7 +361,8 @@ class KerasClassifier(CompiledWrapper, stock.KerasClassifier):
 
     Beyond SciKeras, `fit__early_stopping=True` sets aside `fit__validation_fraction` of the rows,
     stops after `fit__patience` epochs without gain, and restores the best weights.
-    `compiled_loop_` tells whether the compiled loop or Keras's own `fit` did the training.
+    `compiled_loop_` tells whether the compiled loop did the training. If Keras's own `fit` did,
+    `fallback_reason_` says why.
     """
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,1 @@
+"""A controlled experiment on a finished run: one parameter varied at a time."""
