@@ -42,7 +42,8 @@ def test_a_run_prints_clean_text_and_says_when_it_was_not_rerun():
         "--no-report",
     ]
     first, again = cli(*command), cli(*command)
-    assert first.stdout.startswith("linear reaches accuracy")
+    assert first.stdout.startswith("Use linear, because")
+    assert "\nlinear reaches accuracy" in first.stdout
     assert "binary classification" in first.stderr
     assert r"[red]age\x1b[31m" in first.stderr
     assert "\x1b" not in first.stdout + first.stderr

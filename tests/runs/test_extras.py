@@ -73,7 +73,7 @@ def test_importances_of_a_wide_table_take_little_memory():
     slots = {str(at): Slot("numbers", at, at + 1) for at in range(100)}
     measured, metric = timed_prediction("", files, test.features), get_metric("r2")
     tracemalloc.start()
-    found = importances("", files, test, *measured, slots, metric).losses
+    found = importances("", files, test, *measured[:2], slots, metric).losses
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert max(found, key=found.get) == "0"

@@ -20,6 +20,7 @@ from bakeoff.models.neural.loop import Logs, as_logs
 from bakeoff.models.neural.network import Network
 from bakeoff.models.neural.optimizer import SLOTS, OptimizerState, slots_of
 from bakeoff.models.neural.sharing import Architecture, shared_trace
+from bakeoff.models.neural.threads import threads_for
 
 _MASK_OFFSETS = 2**15
 
@@ -55,20 +56,19 @@ class FusedTrainer:
         )
         self.feed = Feed(rows)
         if validation:
-            self.validation_x = to_tensors(validation.x)
-            self.predict = graph_for(
-                Structure(network.layers, sparse.issparse(validation.x))
-            ).predict
+            self.validation_tensors = to_tensors(validation.x), tf.constant(validation.y)
+            self.validating = graph_for(
+                Structure(network.layers, sparse.issparse(validation.x), described)
+            ).validate
         self.settings = tf.constant(
             [optimizer_state.beta_1, optimizer_state.beta_2, optimizer_state.epsilon], tf.float32
         )
         self.masks: list[tf.Tensor] = []
         self.variables = self._variables()
         for group, count in zip(self.variables, self.graph.slots, strict=True):
-            group += [
-                tf.Variable(np.zeros(group[0].shape, np.float32))
-                for _ in range(len(group), count + 1)
-            ]
+            # Past the third, a variable is scratch space of any shape.
+            shapes = (group[0].shape if at < 3 else () for at in range(len(group), count + 1))
+            group += [tf.Variable(np.zeros(shape, np.float32)) for shape in shapes]
         self.handles = [[variable.handle for variable in group] for group in self.variables]
 
     def _variables(self) -> list[list[Any]]:
@@ -81,7 +81,7 @@ class FusedTrainer:
         offsets = self.rng.integers(
             _MASK_OFFSETS, size=(len(bounds), len(self.masks)), dtype=np.int32
         )
-        logits = self.graph.train(
+        results = self.graph.train(
             self.handles,
             *self.feed.epochs(orders),
             tf.constant(bounds),
@@ -89,8 +89,16 @@ class FusedTrainer:
             self.settings,
             self.masks,
             tf.constant(offsets),
+            threads=self._threads(batch_size),
         )
-        return self._logs(self.rows, orders, logits)
+        return self._logs(self.rows, orders, *results)
+
+    def _threads(self, batch_size: int) -> int:
+        if self.optimizer_state.rule == "lazy_adam":
+            return 1  # it works in small pieces
+        return threads_for(
+            self.size, self.size * (1 if sparse.issparse(self.rows.x) else batch_size)
+        )
 
     def _draw_masks(self, batch_size: int) -> list[tf.Tensor]:
         masks = []
@@ -102,11 +110,10 @@ class FusedTrainer:
 
     def validate(self) -> Logs:
         assert self.validation is not None
-        logits = self.predict([group[0] for group in self.handles], self.validation_x)
-        return self._logs(self.validation, np.arange(len(self.validation))[None], logits)[0]
+        results = self.validating([group[0] for group in self.handles], *self.validation_tensors)
+        return self._logs(self.validation, np.arange(len(self.validation))[None], *results)[0]
 
-    def _logs(self, rows: Rows, orders: Array, logits: tf.Tensor) -> list[Logs]:
-        losses, outputs = self.graph.judge(tf.constant(rows.y[orders.ravel()]), logits)
+    def _logs(self, rows: Rows, orders: Array, losses: Any, outputs: Any) -> list[Logs]:
         losses = losses.numpy().reshape(orders.shape)
         means = (losses if rows.weight is None else losses * rows.weight[orders]).mean(axis=1)
         outputs = outputs.numpy().reshape(*orders.shape, -1)

@@ -1,5 +1,6 @@
 """The trainer for any other model: Keras's own training step, looped inside one function."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,10 @@ from bakeoff.models.neural.loop import Logs, Plan, as_logs
 from bakeoff.models.neural.optimizer import fused_updates
 from bakeoff.models.neural.settings import has_default_settings, on_tensorflow
 from bakeoff.models.neural.sharing import Architecture, shared_trace
+from bakeoff.models.neural.threads import threads_for
+
+_USUAL_SIDE = 64
+"""For a dimension of unknown length."""
 
 
 def rows_at_once(x: Any) -> int:
@@ -98,6 +103,22 @@ def _build(model: keras.Model, rows: Rows) -> list[str]:
     return list(model.get_metrics_result())
 
 
+def _products_a_row(model: keras.Model) -> float:
+    """Roughly: each weight is used once for each position of a sequence or an image."""
+    total = 0.0
+    for layer in model.layers:
+        if isinstance(layer, keras.Model):
+            total += _products_a_row(layer)
+        elif layer.weights and not isinstance(layer, keras.layers.Embedding):
+            shapes = [tensor.shape[1:-1] for tensor in flatten(getattr(layer, "input", []))]
+            positions = max(
+                (math.prod(side or _USUAL_SIDE for side in shape) for shape in shapes),
+                default=_USUAL_SIDE,
+            )
+            total += layer.count_params() * positions
+    return total
+
+
 class GeneralTrainer:
     def __init__(self, model: keras.Model, rows: Rows, plan: Plan) -> None:
         validation = plan.validation
@@ -137,12 +158,16 @@ class GeneralTrainer:
             tf.TensorSpec([None]),
             tf.TensorSpec([None], tf.int32),
             tf.TensorSpec([None, 2], tf.int32),
+            loops=True,
         )
-        names = self.names
+        names, size, products = self.names, self.size, _products_a_row(model)
 
         def run(order: Array, batch_size: int) -> Logs:
             bounds = tf.constant(batch_bounds(order[None], batch_size))
-            return as_logs(dict(zip(names, traced(*feed.epochs(order), bounds), strict=True)))
+            results = traced(
+                *feed.epochs(order), bounds, threads=threads_for(size, products * batch_size)
+            )
+            return as_logs(dict(zip(names, results, strict=True)))
 
         return run
 

@@ -65,35 +65,29 @@ class Graph:
         count = SLOTS[structure.rule] + (structure.rule == "rmsprop")
         self.slots = [0 if name in MOVING_AVERAGES else count for name in self.names]
         """How many variables each weight needs beside itself. RMSprop's second is scratch space."""
+        self.slots[0] += 3 * (structure.rule == "lazy_adam")
 
     @cached_property
     def loss(self) -> keras.Loss:
         return keras.losses.deserialize(json.loads(self.structure.loss))
 
     @cached_property
-    def predict(self) -> Trace:
-        """(the weights' handles, x) -> the last layer's values before its activation."""
+    def validate(self) -> Trace:
+        """(the weights' handles, x, y) -> each row's loss by Keras's own function, and its outputs."""
 
-        def predict(handles: list[tf.Tensor], x: Any) -> tf.Tensor:
+        def validate(handles: list[tf.Tensor], x: Any, y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             if self.structure.sparse:
                 x = to_csr(cut_sparse(x, 0, tf.size(x.starts) - 1))
-            return Passes(
+            logits = Passes(
                 self.structure.layers, self._ranked([read(handle) for handle in handles]), x
             ).logits
+            return self._row_losses(y, logits), self.output(logits)
 
-        return Trace(predict, [HANDLE] * len(self.names), self.x_spec)
-
-    @cached_property
-    def judge(self) -> Trace:
-        """(y, logits) -> each row's loss by Keras's own function, and the network's outputs."""
-        last_alone = Structure(self.structure.layers[-1:], False, self.structure.loss)
-        if self.structure != last_alone:
-            return graph_for(last_alone).judge
-        return Trace(lambda y, z: (self._row_losses(y, z), self.output(z)), MATRIX, MATRIX)
+        return Trace(validate, [HANDLE] * len(self.names), self.x_spec, MATRIX)
 
     @cached_property
     def train(self) -> Trace:
-        """Runs the given batches, and returns the logits that each row had when it was seen.
+        """Runs the given batches, and returns the loss and the outputs that each row had when it was seen.
 
         Drawing random numbers costs as much as a sparse product, so each layer's dropout mask is
         cut from a long one, at the step's own random offset.
@@ -103,7 +97,7 @@ class Graph:
         offsets = tf.TensorSpec([None, None], tf.int32)
         masks = [VECTOR for layer in self.structure.layers if layer.dropout]
         specs = [self.x_spec], [MATRIX], VECTOR, order, bounds, MATRIX, VECTOR, masks, offsets
-        return Trace(self._train, groups, *specs)
+        return Trace(self._train, groups, *specs, loops=True)
 
     def _ranked(self, weights: list[tf.Tensor]) -> list[tf.Tensor]:
         for weight, name in zip(weights, self.names, strict=True):
@@ -125,7 +119,7 @@ class Graph:
         settings: tf.Tensor,
         masks: list[tf.Tensor],
         offsets: tf.Tensor,
-    ) -> tf.Tensor:
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         fixed = dict(zip(("beta_1", "beta_2", "epsilon"), tf.unstack(settings, 3), strict=True))
         weight = weight[:, None]
 
@@ -155,7 +149,8 @@ class Graph:
 
         steps = tf.shape(bounds)[0]
         seen = tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=[None, None])
-        return tf.while_loop(lambda index, _: index < steps, step, (0, seen))[1].concat()
+        logits = tf.while_loop(lambda index, _: index < steps, step, (0, seen))[1].concat()
+        return self._row_losses(take(targets[0], order), logits), self.output(logits)
 
     def _update(
         self,
@@ -195,9 +190,7 @@ def _used_columns(x: tf.SparseTensor) -> tuple[Touched, tf.SparseTensor]:
     rows, columns = tf.unstack(x.indices, 2, axis=1)
     used, columns = tf.unique(columns, tf.int64)
     # TensorFlow crashes on a kernel without rows, so an empty batch gets one.
-    is_empty = tf.size(used) == 0
-    used = tf.pad(used, [[0, tf.cast(is_empty, tf.int32)]])
+    count = tf.size(used)
+    used = tf.pad(used, [[0, tf.cast(count == 0, tf.int32)]])
     shape = tf.stack([x.dense_shape[0], tf.size(used, tf.int64)])
-    return Touched(used, is_empty), tf.SparseTensor(
-        tf.stack([rows, columns], axis=1), x.values, shape
-    )
+    return Touched(used, count), tf.SparseTensor(tf.stack([rows, columns], axis=1), x.values, shape)

@@ -6,7 +6,7 @@ Keras spells an update as a dozen operations, and each is a pass over the weight
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -25,6 +25,7 @@ SLOTS = {
     "adamax": 2,
     "lazy_adam": 2,
 }
+_LAZY_CELLS = 2**16
 _COMMON_OPTIONS = {"name", "learning_rate", "weight_decay", "ema_momentum"}
 # What each fused form honours. Any other option must be off.
 _FUSED_OPTIONS = {
@@ -184,11 +185,12 @@ def write(handle: tf.Tensor, value: tf.Tensor) -> None:
     tf.raw_ops.AssignVariableOp(resource=handle, value=value)
 
 
-class Touched(NamedTuple):
-    """The rows of the first kernel that a batch uses. An empty batch names one, which must not move."""
+@dataclass(frozen=True)
+class Touched:
+    """The rows of the first kernel that a batch uses. An empty batch names one all the same."""
 
     rows: tf.Tensor
-    is_empty: tf.Tensor
+    count: tf.Tensor
 
 
 def apply_lazy_adam(
@@ -198,34 +200,26 @@ def apply_lazy_adam(
     now: dict[str, tf.Tensor],
     decays: bool,
 ) -> None:
-    """One step of Adam on some rows of a weight, in place. TensorFlow has no sparse Adam of its own."""
-    (weight, first, second), rows = group, touched.rows
-    idle = {"rate": 0.0, "kept": 1.0, "beta_1": 1.0, "beta_2": 1.0}
-    now = now | {name: tf.where(touched.is_empty, value, now[name]) for name, value in idle.items()}
-    if decays:
-        tf.raw_ops.ResourceScatterMul(resource=weight, indices=rows, updates=now["kept"])
-    for moment, values, beta in (
-        (first, gradient, now["beta_1"]),
-        (second, tf.square(gradient), now["beta_2"]),
-    ):
-        # The operation averages into `accum` and adds that to `var`. With one variable as both, it doubles.
-        tf.raw_ops.ResourceSparseApplyKerasMomentum(
-            var=moment,
-            accum=moment,
-            lr=(beta - 1) / 2,
-            grad=values,
-            indices=rows,
-            momentum=beta / 2,
-        )
-    tf.raw_ops.ResourceSparseApplyAdagradV2(
-        var=weight,
-        accum=second,
-        lr=now["rate"] * tf.sqrt(1 - now["power_2"]) / (1 - now["power_1"]),
-        epsilon=now["epsilon"],
-        grad=read_rows(first, rows),
-        indices=rows,
-        update_slots=False,
-    )
+    """One step of Adam on some rows of a weight. `group` has the weight, its moments, and scratch space for each.
+
+    TensorFlow has no sparse Adam, and its other sparse updates are slow. So the rows are copied out
+    and back, in pieces that stay in the processor's cache.
+    """
+    whole, scratch = group[:3], group[3:]
+    size = tf.maximum(_LAZY_CELLS // tf.shape(gradient)[1], 1)
+
+    def update_piece(start: tf.Tensor) -> list[tf.Tensor]:
+        rows = touched.rows[start : start + size]
+        values = [read_rows(handle, rows) for handle in whole]
+        values[0] = values[0] * now["kept"] if decays else values[0]
+        for handle, value in zip(scratch, values, strict=True):
+            write(handle, value)
+        apply_update("adam", scratch, gradient[start : start + size], now)
+        for handle, piece in zip(whole, scratch, strict=True):
+            tf.raw_ops.ResourceScatterUpdate(resource=handle, indices=rows, updates=read(piece))
+        return [start + size]
+
+    tf.while_loop(lambda start: start < touched.count, update_piece, [0])
 
 
 def apply_update(

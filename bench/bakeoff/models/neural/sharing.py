@@ -87,14 +87,18 @@ _lock = threading.Lock()
 
 
 def shared_trace(
-    architecture: Architecture, purpose: Hashable, function: Callable[..., Any], *specs: Any
+    architecture: Architecture,
+    purpose: Hashable,
+    function: Callable[..., Any],
+    *specs: Any,
+    loops: bool = False,
 ) -> Callable[..., Any]:
     """`function` may depend only on the architecture's owner, `purpose` and `specs`."""
     key, handles = (architecture.value, purpose, repr(specs)), architecture.handles
     with _lock:
         trace = _traces.pop(key, None)
     if trace is None:
-        trace = Trace(function, *specs)
+        trace = Trace(function, *specs, loops=loops)
         numbers = {id(handle): number for number, handle in enumerate(handles)}
         has_other_state = any(
             capture.dtype == tf.resource and id(capture) not in numbers

@@ -9,6 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from bakeoff.models.neural.threads import LIMIT, UNLIMITED, with_thread_limit
+
 HANDLE = tf.TensorSpec([], tf.resource)
 _SINGLE_THREADED, _DEFAULT = "SINGLE_THREADED_EXECUTOR", ""
 # Of the operations that have state or call a function, these finish on the calling thread.
@@ -22,11 +24,15 @@ _SYNCHRONOUS = (
 class Trace:
     """Takes tensors only, since TensorFlow's checks of arguments cost as much as a short epoch."""
 
-    def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
+    def __init__(self, function: Callable[..., Any], *specs: Any, loops: bool = False) -> None:
+        """A function that `loops` over batches is worth the cost of a limit on its threads."""
         for self._executor in (_SINGLE_THREADED, _DEFAULT):
+            self._is_limited = loops and self._executor == _SINGLE_THREADED
+            body = with_thread_limit(function) if self._is_limited else function
+            limit = [tf.TensorSpec([], tf.int32)] * self._is_limited
             # The executor decides how loops and branches are written into the graph.
             with tf.experimental.function_executor_type(self._executor):
-                traced = tf.function(function, autograph=False).get_concrete_function(*specs)
+                traced = tf.function(body, autograph=False).get_concrete_function(*limit, *specs)
             stateful = _stateful_operations(traced.graph)
             if all(name.startswith(_SYNCHRONOUS) for name in stateful):
                 break
@@ -44,8 +50,15 @@ class Trace:
         self._results = tf.nest.map_structure(lambda _: 0, traced.structured_outputs)
         traced.graph.function_captures.clear()
 
-    def __call__(self, *arguments: Any, captures: Sequence[Any] | None = None) -> Any:
-        tensors = *tf.nest.flatten(arguments), *(self.captures if captures is None else captures)
+    def __call__(
+        self, *arguments: Any, threads: int = UNLIMITED, captures: Sequence[Any] | None = None
+    ) -> Any:
+        limit = [tf.constant(threads)] if self._is_limited else []
+        tensors = (
+            *limit,
+            *tf.nest.flatten(arguments),
+            *(self.captures if captures is None else captures),
+        )
         with tf.experimental.function_executor_type(self._executor):
             return tf.nest.pack_sequence_as(self._results, self._function.call_flat(*tensors))
 
@@ -54,7 +67,10 @@ def _stateful_operations(graph: tf.Graph) -> set[str]:
     """Those that have state or call a function."""
     definition = graph.as_graph_def()
     bodies = [definition.node, *(function.node_def for function in definition.library.function)]
-    operations = map(graph.op_def_for_type, {node.op for body in bodies for node in body})
+    operations = map(
+        graph.op_def_for_type,
+        {node.op for body in bodies for node in body if not node.name.startswith(LIMIT)},
+    )
     return {
         operation.name
         for operation in operations
