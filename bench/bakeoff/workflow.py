@@ -37,7 +37,7 @@ from bakeoff.search.repeat import Repeat
 from bakeoff.search.storage import check_storage
 from bakeoff.study import Study
 
-_SAVING_SECONDS, _REPORT_SECONDS = 0.5, 5.0
+_SAVING_SECONDS, _REPORT_SECONDS, _CLOSING_SHARE = 0.5, 5.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -154,8 +154,12 @@ def _clock(study: Study, options: Options, repeat: int) -> Clock:
     """The repeats share what a time limit leaves after the tables and the report."""
     if study.time_limit is None:
         return Clock()
-    closing_seconds = min(_SAVING_SECONDS + _REPORT_SECONDS * options.report, study.time_limit / 3)
-    left = options.began + study.time_limit - closing_seconds - time.monotonic()
+    spent = time.monotonic() - options.began
+    # Scoring and saving are slow where starting was: on a slow machine, or with much data.
+    closing_seconds = (
+        _SAVING_SECONDS + _REPORT_SECONDS * options.report + _CLOSING_SHARE * spent * (repeat == 0)
+    )
+    left = study.time_limit - min(closing_seconds, study.time_limit / 3) - spent
     return Clock(time.monotonic() + left / (study.repeats - repeat))
 
 

@@ -47,8 +47,8 @@ def _is_meant(key: str, rows: dict[str, int]) -> bool:
 
 def category_keys(column: pd.Series, case: Case, style: Style) -> tuple[Array, list[str]]:
     """Each cell's index into a list of keys, where `007`, `7` and `7.0` are one. "" is missing."""
-    codes, spellings = pd.factorize(cells.as_text(column))
-    keys = (re.sub(r"^0+(?=\d+$)", "", spelling_key(text, case)) for text in spellings.tolist())
+    codes, spellings = cells.distinct(column)
+    keys = (re.sub(r"^0+(?=\d+$)", "", spelling_key(text, case)) for text in spellings)
     if not style.format_1:
         keys = (re.sub(r"^(-?\d+\.\d*[1-9])0+$", r"\1", key) for key in keys)
     missing = cells.MISSING - {"none"} if style.format_1 else cells.MISSING

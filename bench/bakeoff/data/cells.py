@@ -60,6 +60,13 @@ def as_text(column: pd.Series) -> pd.Series:
     return (text.fillna("") if text.hasnans else text).str.strip()
 
 
+def distinct(column: pd.Series) -> tuple[Array, list[str]]:
+    """Each cell's index into a list of trimmed spellings. For one row, pandas's own way takes a millisecond."""
+    text = column if isinstance(column.dtype, pd.StringDtype) else as_text(column)
+    codes, spellings = text.array.factorize(use_na_sentinel=False)
+    return codes, [word.strip() if isinstance(word, str) else "" for word in spellings.tolist()]
+
+
 def typed_numbers(column: pd.Series) -> Array:
     """Which cells of a column of mixed objects are numbers already, and must not be read as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -116,6 +123,6 @@ def read_distinct(
     """Parses each spelling once. Gives the values, NaN where missing, and the unreadable cells."""
     text = as_text(column)
     codes, spellings = pd.factorize(text)
-    distinct = pd.Series(spellings, name=column.name)
-    values = parse(distinct)
-    return values[codes], text[(np.isnan(values) & ~is_missing(distinct).to_numpy())[codes]]
+    once = pd.Series(spellings, name=column.name)
+    values = parse(once)
+    return values[codes], text[(np.isnan(values) & ~is_missing(once).to_numpy())[codes]]

@@ -16,6 +16,7 @@ _NUMBER = {
     ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}",
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}",
 }
+_ONLY_A_POINT = r"^-?\d+\.(\d\d?|\d{4,})$"
 _DURATION = r"(?i)(?:-?\d+ days?,? ?)?[+-]?\d+(?::[0-5]\d){1,2}(?:\.\d+)?(?: ?[ap]m)?|-?\d+ days?"
 _SAMPLE = 2_000
 _HALF_DAY = 12 * 3_600
@@ -49,6 +50,8 @@ def looks_like_duration(text: pd.Series) -> pd.Series:
 
 def decimal_marks(text: pd.Series) -> dict[str, pd.Series]:
     """Each mark that some cells can only mean as a decimal mark, with those cells."""
+    if cells.matches(text, _ONLY_A_POINT).all():
+        return {".": text} if len(text) else {}
     bare = _bare(text)
     point, comma = (bare.str.fullmatch(_NUMBER[mark]) for mark in ".,")
     only = {".": text[point & ~comma], ",": text[comma & ~point]}
@@ -67,7 +70,7 @@ def read_numbers(column: pd.Series, style: Style, boolean: bool = False) -> tupl
     unread = cells.NO_CELLS
     if types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
-    elif style.decimal == "." and (plain := cells.plain_numbers(column)) is not None:
+    elif (boolean and (plain := _plain_booleans(column)) is not None) or (style.decimal == "." and (plain := cells.plain_numbers(column)) is not None):
         values = plain
     else:
         typed, words = (
@@ -89,9 +92,13 @@ def read_numbers(column: pd.Series, style: Style, boolean: bool = False) -> tupl
     return values, unread
 
 
+def _plain_booleans(column: pd.Series) -> Array | None:
+    codes, spellings = cells.distinct(column)
+    values = [BOOLEANS.get(word.lower()) for word in spellings]
+    return None if None in values else np.array(values, float)[codes]
+
+
 def _parse_numbers(text: pd.Series, style: Style, words: dict[str, int]) -> Array:
-    if len(text) <= len(words) and all(cell.lower() in words for cell in text.tolist()):
-        return np.array([words[cell.lower()] for cell in text.tolist()], float)
     bare, mark = _bare(text), _decimal_mark(text, style)
     readable = bare.str.fullmatch(f"{_NUMBER[mark]}|{_INFINITY}").to_numpy()
     digits = bare.where(readable).str.replace("," if mark == "." else ".", "").str.replace(",", ".")

@@ -72,7 +72,10 @@ class PairedBootstrap:
         draws = rng.integers(
             self.units, size=(_DRAWS if metric.is_fast else _SLOW_DRAWS, self.units), dtype=np.int16
         )
-        counts = np.array([np.bincount(draw, minlength=self.units) for draw in draws], np.int16)
+        counts = np.array(
+            [np.bincount(draw, minlength=self.units) for draw in draws],
+            float if metric.is_fast else np.int16,
+        )
         self.draws = {
             name: np.mean([metric.resample(repeat, unit, counts) for repeat in repeats], axis=0)
             for name, repeats in predictions.items()

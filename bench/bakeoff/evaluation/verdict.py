@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from bakeoff.evaluation.intervals import Interval, PairedBootstrap
+from bakeoff.metrics.metric import short_name
 from bakeoff.text import listed
 
 TOO_CLOSE = "too close to call"
@@ -64,7 +65,7 @@ def sentence(
         name: float(repeats.mean()) for name, repeats in bootstrap.scores.items() if name in seconds
     }
     leader, *others = sorted(scores, key=lambda name: -metric.sign * scores[name])
-    score = f"{metric.name.replace('_', ' ')} {format_score(metric.name, scores[leader])}"
+    score = f"{short_name(metric.name)} {format_score(metric.name, scores[leader])}"
     if not held_out:
         best = [name for name in (leader, *others) if scores[name] == scores[leader]]
         return f"On the training rows, with none held out, {listed(best)} reach{'es' * (len(best) == 1)} {score}."

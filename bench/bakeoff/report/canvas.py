@@ -132,7 +132,11 @@ def legend_above(axes: Any) -> None:
     axes.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4 if sum(map(len, axes.get_legend_handles_labels()[1])) < 24 else 3,
+        ncols=4
+        if axes.figure.bbox.width > 4 * _DPI
+        and max(map(len, axes.get_legend_handles_labels()[1])) < 9
+        else 3,
+        fontsize="small",
         handletextpad=0.4,
         handlelength=1.2,
         frameon=False,
@@ -147,7 +151,9 @@ def log_axis(axes: Any, which: str) -> None:
     axis = getattr(axes, f"{which}axis")
     low, high = axis.get_view_interval()
     axis.set_major_locator(
-        mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=6)
+        mpl.ticker.LogLocator(
+            subs=(1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,), numticks=6
+        )
     )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("{x:.3g}" if high < 2.6 * low else mpl.ticker.NullFormatter())

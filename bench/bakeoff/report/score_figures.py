@@ -51,9 +51,7 @@ def draw_scores(
 def against_cost(axes: Any, table: pd.DataFrame, x: str, y: str, palette: dict[str, str]) -> None:
     """A dot for each model, on a logarithmic axis of seconds. Times below a millisecond are not measured."""
     table = table.dropna(subset=x).assign(**{x: lambda rows: rows[x].clip(lower=1e-3)})
-    sns.scatterplot(
-        table, x=x, y=y, hue="model", style="model", palette=palette, s=90, ax=axes, zorder=3
-    )
+    sns.scatterplot(table, x=x, y=y, hue="model", palette=palette, s=90, ax=axes, zorder=3)
     axes.set(xlim=(table[x].min() / 2, table[x].max() * 2))
     log_axis(axes, "x")
     legend_above(axes)

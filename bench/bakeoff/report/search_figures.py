@@ -23,7 +23,7 @@ from bakeoff.report.tables import setting, tried_values
 from bakeoff.runs.ablation import read_ablations
 from bakeoff.runs.run import Run
 
-_SPAN_FOR_LOG = 60
+_SPAN_FOR_LOG, _LEAST_TRIALS = 60, 4
 
 
 def _complete_trials(run: Run) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def parameter_effects(run: Run) -> Iterator[Picture]:
         trials = _complete_trials(run).query("model == @name")
         searched = [key for key in details["searched"] if key in trials.columns]
         keys = [key for key in details["main_params"] if key in searched] or searched[:3]
-        if keys and len(trials) > 1:
+        if keys and len(trials) >= (2 if details["grid_size"] else _LEAST_TRIALS):
             yield _effects(run, name, trials, keys)
 
 

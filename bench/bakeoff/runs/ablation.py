@@ -7,6 +7,7 @@ import pandas as pd
 
 from bakeoff.atomic import write_atomically
 from bakeoff.evaluation.verdict import PERCENTAGES, format_score
+from bakeoff.metrics.metric import short_name
 from bakeoff.runs.csv_text import read_csv, to_csv
 from bakeoff.runs.ownership import ABLATION, is_ablation
 from bakeoff.runs.run import Run
@@ -65,7 +66,7 @@ class Ablation:
     def method(self) -> str:
         seeds, folds = (int(self.table[key].min()) for key in ("seeds", "folds"))
         return (
-            f"Scores are {self.metric.replace('_', ' ')} on the validation rows of {counted(folds, 'fold')}, "
+            f"Scores are {short_name(self.metric)} on the validation rows of {counted(folds, 'fold')}, "
             f"as means over {counted(seeds, 'seed')}. * marks the best configuration."
         )
 

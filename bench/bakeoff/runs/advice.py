@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bakeoff.evaluation.verdict import format_score
+from bakeoff.metrics.metric import short_name
 from bakeoff.study import BLEND
 
 
@@ -16,7 +17,7 @@ def advice(summary: pd.DataFrame, pairs: pd.DataFrame, default: str | None, held
         default,
         (format_score(metric, row[key]) for key in ("score", "ci_low", "ci_high")),
     )
-    outcome = f"Its test {metric.replace('_', ' ')} is {score} (95% interval {low} to {high})."
+    outcome = f"Its test {short_name(metric)} is {score} (95% interval {low} to {high})."
     if len(scored) == 1:
         reason = "it is the only model" + " that did not fail" * (len(summary) > 1)
     elif not held_out:

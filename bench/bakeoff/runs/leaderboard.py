@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from bakeoff.evaluation.verdict import format_score
+from bakeoff.metrics.metric import short_name
 
 
 def leaderboard(summary: pd.DataFrame, held_out: bool) -> pd.DataFrame:
@@ -20,7 +21,7 @@ def _line(row: Any, held_out: bool) -> dict[str, str]:
     )
     return {
         "model": row["model"] + " *" * bool(row["best"]),
-        row["metric"].replace("_", " "): "failed" if pd.isna(row["score"]) else score,
+        short_name(row["metric"]): "failed" if pd.isna(row["score"]) else score,
         "95% interval": f"{low} to {high}" if held_out and low != "-" else "-",
         "validation": validation,
         "trials": str(row["trials"]),

@@ -34,6 +34,8 @@ from bakeoff.models.outputs import from_margins
 from bakeoff.study import Range
 
 _ROUNDS = "ntree_end"
+_CELLS_FOR_A_FRAME = 5_000
+"""With fewer, building a frame takes longer than the prediction."""
 _LOSSES = {
     "binary": "Logloss",
     "multiclass": "MultiClass",
@@ -179,8 +181,11 @@ def _pool(
 
     if sparse.issparse(X):
         X = sparse.csr_matrix(X)
-    elif len(categorical):
+    elif len(categorical) and X.size < _CELLS_FOR_A_FRAME:
         # CatBoost takes categories only as whole numbers or text.
+        codes, X = X[:, categorical].astype(int), X.astype(object)
+        X[:, categorical] = codes
+    elif len(categorical):
         X = pd.DataFrame(
             {
                 at: column.astype(np.int32) if at in categorical else column
