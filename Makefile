@@ -9,7 +9,7 @@ ifneq ($(wildcard ../shared/data),)
 export BAKEOFF_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: help bench dashboard test test-slow check classics chaos portfolios suite peers lint wheel-check reference baselines pins
+.PHONY: help bench dashboard test test-slow test-long check classics chaos portfolios suite peers lint wheel-check reference baselines pins
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | awk -F ':.*## ' '{printf "make %-12s %s\n", $$1, $$2}'
@@ -30,10 +30,13 @@ dashboard: $(VENV)/ready ## Open the Optuna dashboard for DIR (default: the run 
 	@$(BIN)/bakeoff dashboard $(DIR)
 
 test: $(VENV)/ready ## Run the tests
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or scores or classics or chaos)'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or long or scores or classics or chaos)'
 
-test-slow: $(VENV)/ready ## Test the classics and the scores on Reuters
+test-slow: $(VENV)/ready ## Test the classics, the manual's examples, clusters and killed runs
 	$(BIN)/pytest -n 2 -m '(slow or classics) and not scores'
+
+test-long: $(VENV)/ready ## Test 200 random Keras models, and every kind of damage to a run folder
+	$(BIN)/pytest -n 2 -m long
 
 check: $(VENV)/ready ## Gate all scores against results/baselines.csv, and prove the gate
 	$(BIN)/pytest tests/test_scores.py tests/test_classics.py::test_reuters_classic

@@ -1,4 +1,4 @@
-"""Opens the runs that were frozen at format 1. A script too, for environments without pytest."""
+"""Opens the runs that were frozen at each format. A script too, for environments without pytest."""
 
 import shutil
 from pathlib import Path
@@ -44,5 +44,25 @@ def check_frozen_runs():
         pd.testing.assert_series_equal(values, runs["classes"].trials["value"])
 
 
+def check_format_2():
+    """`numbers` has every family, a blend and intervals. `costs` has an own metric and an ablation."""
+    frozen = FROZEN.with_name("format-2")
+    with TemporaryDirectory() as folder:
+        copy = Path(shutil.copytree(frozen, Path(folder, "copy")))
+        numbers, costs = (bakeoff.load(copy / name, trust=True) for name in ("numbers", "costs"))
+        for run in (numbers, costs):
+            tested = pd.read_csv(ROWS).iloc[run.predictions["row"].unique()]
+            for model, stored in run.predictions.groupby("model"):
+                assert_same_predictions(run.predict(ROWS, model).iloc[stored["row"]], stored)
+            pd.testing.assert_series_equal(
+                run.score(tested)["score"], run.summary["score"], rtol=1e-4
+            )
+        bounds = numbers.predict(ROWS, "blend", interval=0.8)[:10]
+        pd.testing.assert_frame_equal(bounds, pd.read_csv(frozen / "intervals.csv"), rtol=1e-4)
+        write_report(costs, costs.path)
+        assert "One change at a time" in (costs.path / "report.html").read_text()
+
+
 if __name__ == "__main__":
     check_frozen_runs()
+    check_format_2()

@@ -55,6 +55,7 @@ def test_a_hidden_layer_matters_where_the_classics_say(study, needs_a_layer):
     assert ("depth 0 is worse" in found.verdict) == needs_a_layer
 
 
+@pytest.mark.slow
 def test_any_family_from_the_command_line_without_the_test_rows():
     frame = churn_table()
     frame.to_csv("rows.csv", index=False)

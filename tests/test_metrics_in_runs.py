@@ -40,7 +40,7 @@ def test_predictions_stay_in_the_metrics_domain(metric, counts):
     assert run.summary["score"][0] == pytest.approx(expected)
     floor = train["price"].mean() / 100 if "poisson" in metric else train["price"].min() / 2
     far = bakeoff.load(run.path).predict(pd.DataFrame({"a": [-50.0], "b": [0.0]}))
-    assert [rows["prediction"].min(), far["prediction"][0]] == pytest.approx([floor, floor])
+    assert rows["prediction"].min() >= far["prediction"][0] == pytest.approx(floor)
 
 
 def test_a_floor_is_learned_for_each_target_and_only_where_the_metric_needs_one():

@@ -12,7 +12,7 @@ NEW_SEED = 5
 
 
 @pytest.mark.parametrize(
-    "study", ["digits", "diabetes", pytest.param("reuters", marks=pytest.mark.slow)]
+    "study", ["digits", "diabetes", pytest.param("reuters", marks=pytest.mark.scores)]
 )
 def test_scores_have_not_fallen(study, tmp_path):
     if study == "reuters":

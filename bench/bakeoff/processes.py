@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,6 @@ _ENVIRONMENT = {
 }
 
 
-@cache
 def usable_cores() -> int:
     """Within CPU affinity and any container's quota."""
     return int(loky.cpu_count())

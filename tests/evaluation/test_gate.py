@@ -80,7 +80,7 @@ def test_times_are_gated_only_on_request():
 @pytest.mark.parametrize("unit", [1e-30, 1e-12, 1e-3, 1e12, 1e30])
 def test_a_stored_baseline_gates_alike_in_any_unit(unit, tmp_path):
     def run(score, seed=0):
-        facts = {"study": {"seed": seed}, "data_hash": "h"}
+        facts = {"study": {"seed": seed}, "data_hash": "h", "metric": {"definition": ""}}
         return SimpleNamespace(summary=summary(unit * score), facts=facts)
 
     path = tmp_path / "baseline.csv"

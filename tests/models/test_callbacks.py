@@ -75,7 +75,7 @@ def test_callbacks_see_and_do_what_they_would_under_keras(skips):
         given = [
             callbacks.EarlyStopping(patience=3, min_delta=0.01, restore_best_weights=True),
             callbacks.LearningRateScheduler(lambda epoch, rate: 0.95 * rate),
-            callbacks.ReduceLROnPlateau(patience=1, factor=0.5),
+            callbacks.ReduceLROnPlateau(patience=1, min_delta=0.01, factor=0.5),
             callbacks.ModelCheckpoint(f"{name}.keras", save_best_only=True),
             callbacks.CSVLogger(f"{name}.csv"),
             callbacks.History(),
@@ -85,7 +85,7 @@ def test_callbacks_see_and_do_what_they_would_under_keras(skips):
     ours, stock = fitted.values()
     assert ours.compiled_loop_
     assert len(stock.history_["loss"]) < 40
-    assert stock.history_["learning_rate"][-1] < 0.02
+    assert min(np.diff(np.log(stock.history_["learning_rate"]))) < np.log(0.5)
     assert spies["ours"].calls == spies["stock"].calls
     close = {"rtol": 1e-3, "atol": 3e-4}
     np.testing.assert_allclose(spies["ours"].seen, spies["stock"].seen, **close)

@@ -42,12 +42,13 @@ def trainers_used(cases):
     return outcomes
 
 
+@pytest.mark.slow
 def test_hard_and_random_models_train_as_in_keras():
-    used = trainers_used([*TRAINERS, *range(10)])
+    used = trainers_used([*TRAINERS, *range(6)])
     assert {case: used.pop(case) for case in TRAINERS} == TRAINERS
     assert {"fused", "general"} <= set(used.values())
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_many_random_models_train_as_in_keras():
-    assert set(trainers_used(range(10, 210)).values()) == {"fused", "general", "keras"}
+    assert set(trainers_used(range(6, 206)).values()) == {"fused", "general", "keras"}

@@ -164,7 +164,7 @@ def test_a_family_of_another_package_is_found_by_its_entry_point():
     }
     churn_table().to_csv("rows.csv", index=False)
     command = ["rows.csv", "--target", "churn", "--models", "nearest", "--trials", 3, "--no-report"]
-    assert cli("run", *command, "--out", "run", env=env).stdout.startswith("nearest reaches")
+    assert cli("run", *command, "--out", "run", env=env).stdout.startswith("Use nearest")
     assert bakeoff.load("run").trials["sharpness"][0] == 0.5
     assert cli("predict", "run", "rows.csv", env=env).stdout.count("\n") == 301
     with pytest.raises(bakeoff.BadInput, match="unknown model family 'nearest'"):

@@ -30,6 +30,7 @@ def environment(backend):
     return os.environ | {"KERAS_HOME": str(Path("keras").resolve()), "KERAS_BACKEND": backend}
 
 
+@pytest.mark.slow
 def test_a_run_and_its_stored_mlp_ignore_the_users_settings():
     churn_table().to_csv("rows.csv", index=False)
     Path("study.toml").write_text(STUDY)

@@ -63,6 +63,7 @@ def test_own_models_need_trust_but_not_their_source():
     )
 
 
+@pytest.mark.slow
 def test_tensorflow_is_silent_when_the_users_module_imports_it():
     churn_table().to_csv("rows.csv", index=False)
     Path("nets.py").write_text(

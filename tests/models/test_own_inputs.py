@@ -198,6 +198,7 @@ def test_parameters_that_get_params_does_not_list():
         compare(ROWS, target="churn", models={"cat": own("catboost:CatBoostClassifier", dept=3)})
 
 
+@pytest.mark.slow
 def test_a_library_on_the_python_path_is_imported_and_not_pickled():
     Path("site/native").mkdir(parents=True)
     Path("site/native/__init__.py").write_text(
@@ -212,7 +213,7 @@ def test_a_library_on_the_python_path_is_imported_and_not_pickled():
     env = os.environ | {"PYTHONPATH": os.pathsep.join(["site", os.environ.get("PYTHONPATH", "")])}
     command = "run", "study.toml", "--trials", 1, "--no-report", "--out", "run"
     done = cli(*command, env=env)
-    assert done.stdout.startswith("own reaches"), done.stderr
+    assert done.stdout.startswith("Use own"), done.stderr
     assert "not rerun" in cli(*command, env=env).stdout
     assert cli("predict", "run", "rows.csv", "--trust", env=env).stdout.count("\n") == 301
 

@@ -67,6 +67,7 @@ def text_on_a_phone(browser, path):
     return page.inner_text("body")
 
 
+@pytest.mark.slow
 def test_a_suite_with_a_regression_a_rare_class_a_failed_model_and_repeats(browser):
     frame = churn_table(400)
     frame.assign(churn=(frame["churn"] == "Yes") & (frame["age"] > 72)).to_csv(
@@ -133,7 +134,7 @@ def test_the_report_is_whole_offline_and_fits_a_phone(browser, churn_run):
     ):
         assert words in text
     tried = churn_run.trials.query("model == 'linear'")["C"]
-    assert f"{tried.min():.4g} to {tried.max():.4g}" in text
+    assert f"{tried.min():.4g} ({(tried == tried.min()).sum()})" in text
     assert page.locator("figure").count() == len(list((churn_run.path / "figures").iterdir())) >= 7
     assert "activations that were searched" not in text
     assert_fits_a_phone(page)
@@ -168,6 +169,7 @@ def test_users_text_stays_text_and_failures_are_grouped(browser, churn_run):
     ].inner_text("body")
 
 
+@pytest.mark.slow
 def test_the_dashboard_shows_a_live_run_on_loopback(browser):
     churn_table().to_csv("rows.csv", index=False)
     shutil.copy(ROOT / "tests/faulty.py", ".")

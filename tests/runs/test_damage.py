@@ -23,6 +23,10 @@ DAMAGES = {
 }
 
 
+def long(*damages):
+    return [pytest.param(damage, marks=pytest.mark.long) for damage in damages]
+
+
 @pytest.fixture(scope="module")
 def intact(tmp_path_factory):
     folder = tmp_path_factory.mktemp("intact")
@@ -42,7 +46,7 @@ def damaged_copies(run, damage):
         yield copy
 
 
-@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("damage", ["missing", *long("emptied", "halved", "last line lost")])
 def test_reading_commands(intact, damage, monkeypatch):
     # Figures are slow, and the page's tables read the same files.
     monkeypatch.setattr(page, "_FIGURES", {part: [] for part in page._FIGURES})
@@ -64,7 +68,7 @@ def test_reading_commands(intact, damage, monkeypatch):
             assert len(optuna.get_all_study_names("sqlite:///run/optuna.db")) == 2
 
 
-@pytest.mark.parametrize("damage", ["missing", "emptied", "halved"])
+@pytest.mark.parametrize("damage", ["halved", *long("missing", "emptied")])
 def test_the_same_command_mends_the_folder(damage):
     settings, refused = SETTINGS | {"models": "linear"}, set()
     first = compare(ROWS, **settings, out="first")
@@ -81,7 +85,7 @@ def test_the_same_command_mends_the_folder(damage):
     assert refused == {"state.json"}
 
 
-@pytest.mark.parametrize("damage", ["missing", "emptied", "halved"])
+@pytest.mark.parametrize("damage", ["halved", *long("missing", "emptied")])
 def test_a_search_with_damaged_files_is_extended_rightly(damage):
     settings = SETTINGS | {"models": "linear"}
     longer = compare(ROWS, **settings | {"trials": 2})

@@ -116,6 +116,7 @@ def test_a_disk_that_fills_up_leaves_earlier_results_whole(file, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_database_that_cannot_grow_gets_a_clear_message():
     ROWS.to_csv("rows.csv", index=False)
     compare("rows.csv", target="churn", out="run")

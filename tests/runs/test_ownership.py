@@ -1,5 +1,6 @@
 """Only what bakeoff wrote is replaced or removed."""
 
+import base64
 import os
 import shutil
 import subprocess
@@ -61,6 +62,11 @@ def test_a_folder_of_the_first_release_is_cleared_alike(monkeypatch):
     shutil.copytree(FROZEN / "classes", "run")
     with monkeypatch.context() as patch:
         patch.setattr("bakeoff.report.canvas.FIGURE_MARK", None)
+        # Its pages held each figure whole.
+        patch.setattr(
+            "bakeoff.report.canvas.Picture.images",
+            property(lambda picture: [(base64.b64encode(picture.content).decode(), 1)]),
+        )
         write_report(bakeoff.load("run"), Path("run"))
     assert "Software" not in Image.open("run/figures/scores.png").info
     add_theirs("run")

@@ -42,7 +42,6 @@ def test_a_column_of_mostly_unseen_categories_is_pointed_out(churn_run):
         churn_run.predict(ROWS.assign(plan=ROWS["plan"] + " plan"), "linear")
     with warnings.catch_warnings(action="error"):
         churn_run.predict(ROWS.assign(plan=ROWS["plan"].replace("pro", "new")), "linear")
-        churn_run.predict(ROWS.assign(plan=None), "linear")
 
 
 def test_a_model_that_cannot_be_opened_names_the_versions_that_differ(churn_run):

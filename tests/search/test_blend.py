@@ -117,6 +117,7 @@ def limited(*data, **settings):
     return bakeoff.compare(*data, quiet=True, report=False, workers=2, **settings)
 
 
+@pytest.mark.slow
 def test_a_time_limit_uses_every_family_and_says_that_times_were_not_equal():
     run = limited(churn_table(), target="churn", time_limit=15)
     assert run.summary["model"].tolist() == [*ALL_MODELS, "blend"]
@@ -171,11 +172,13 @@ def test_the_weights_follow_a_regression_metric(metric, winner):
     assert blend_weights(known, [off_by_a_sum, off_by_a_share], metric, 8).argmax() == winner
 
 
-def test_the_cheaper_of_two_bags_is_known_from_the_time_of_their_trials():
+def test_the_cheaper_of_two_bags_is_known_from_the_time_of_their_trials(monkeypatch):
+    # Other tests run beside this one.
+    monkeypatch.setattr("bakeoff.evaluation.scores.was_busy", lambda *_: False)
     models = {
-        "slow": {"estimator": Faulty(pause=0.2)},
+        "slow": {"estimator": Faulty(pause=0.4)},
         "quick": {"estimator": Faulty()},
     }
     verdict = compare(churn_table(), target="churn", models=models).verdict
     assert "quick is the cheaper" in verdict
-    assert float(verdict.split(" against ")[-1].split()[0]) >= 5 * 0.2 / 2
+    assert float(verdict.split(" against ")[-1].split()[0]) >= 5 * 0.4 / 2

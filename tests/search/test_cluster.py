@@ -45,6 +45,32 @@ def dask(tmp_path):
         process.wait()
 
 
+@pytest.mark.slow
+def test_a_suite_with_an_own_metric_and_an_ablation_run_on_the_cluster(dask):
+    address, add_worker = dask
+    add_worker()
+    ROWS.to_csv("rows.csv", index=False)
+    datasets = [
+        {"path": "rows.csv", "target": "age", "metric": lambda y, guess: abs(y - guess).max()}
+    ]
+    settings = {
+        "models": "linear",
+        "trials": 2,
+        "folds": 2,
+        "workers": 1,
+        "report": False,
+        "quiet": True,
+    }
+    there, here = (
+        bakeoff.suite(datasets, scheduler=place, out=out, **settings).runs["rows"]
+        for place, out in ((address, "a"), (None, "b"))
+    )
+    assert_same_results(there, here)
+    assert there.summary["coverage"][0] == here.summary["coverage"][0] > 0.5
+    assert there.ablate(params={"C": [1e-4]}, scheduler=address, quiet=True).table["gap"].max() > 0
+
+
+@pytest.mark.slow
 def test_results_equal_the_local_ones_when_a_worker_dies_and_another_joins(dask, tmp_path):
     import distributed
 

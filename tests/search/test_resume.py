@@ -53,6 +53,7 @@ def stop(process, number):
     return errors
 
 
+@pytest.mark.slow
 def test_a_run_that_is_stopped_in_every_way_equals_an_unbroken_one(tmp_path):
     command, unbroken, _ = prepare(tmp_path, STUDY)
     kept = set()

@@ -70,7 +70,9 @@ def read_numbers(column: pd.Series, style: Style, boolean: bool = False) -> tupl
     unread = cells.NO_CELLS
     if types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
-    elif (boolean and (plain := _plain_booleans(column)) is not None) or (style.decimal == "." and (plain := cells.plain_numbers(column)) is not None):
+    elif (boolean and (plain := _plain_booleans(column)) is not None) or (
+        style.decimal == "." and (plain := cells.plain_numbers(column)) is not None
+    ):
         values = plain
     else:
         typed, words = (

@@ -23,6 +23,7 @@ from bakeoff.models.encoding import Encoder
 from bakeoff.models.intervals import Intervals
 from bakeoff.models.pipeline import Pipeline
 from bakeoff.models.registry import FAMILY_FILE, family_files, stored_family
+from bakeoff.processes import usable_cores
 
 Files = dict[str, bytes]
 """Saved models travel between processes as the contents of their files, by name."""
@@ -144,19 +145,16 @@ class Ensemble:
         """The forms of the rows that its members need."""
         return {member.encoder.scaling for member in self.members}
 
-    def predict(self, features: Features, threads: int = 1) -> Array:
-        """The result does not depend on `threads`."""
+    def predict(self, features: Features, in_parallel: bool = False) -> Array:
+        """The result is the same either way."""
         is_safe = all(member.family.is_thread_safe(member.model) for member in self.members)
         starts = range(0, len(features), _ROWS_AT_ONCE)
         pieces = (features.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-        if (
-            threads == 1
-            or len(self.members) == 1
-            or len(features) < _ROWS_FOR_THREADS
-            or not is_safe
+        if not (
+            in_parallel and is_safe and len(self.members) > 1 and len(features) >= _ROWS_FOR_THREADS
         ):
             return np.concatenate([self._mean(piece, map) for piece in pieces])
-        with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
+        with ThreadPoolExecutor(usable_cores()) as pool, threadpool_limits(1):
             return np.concatenate([self._mean(piece, pool.map) for piece in pieces])
 
     def _mean(self, features: Features, each: Callable[..., Iterable[Array]]) -> Array:

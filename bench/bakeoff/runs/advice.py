@@ -25,7 +25,7 @@ def advice(summary: pd.DataFrame, pairs: pd.DataFrame, default: str | None, held
     elif default == BLEND and not row["trials"]:
         name, reason = (
             "the blend",
-            "on validation it is as good as any single model, and it depends less on luck",
+            "no single model is clearly better on validation, and an average depends less on luck",
         )
     elif pd.isna(row["validation_score"]):
         reason = (

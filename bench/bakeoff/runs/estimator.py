@@ -13,7 +13,6 @@ from bakeoff.data.schema import Schema
 from bakeoff.data.targets import Target
 from bakeoff.metrics.predictions import decide
 from bakeoff.models.ensemble import Ensemble, Files
-from bakeoff.processes import usable_cores
 from bakeoff.runs.labels import value_columns
 from bakeoff.runs.new_rows import read_new_rows
 from bakeoff.study import Reading
@@ -54,7 +53,7 @@ class _RunEstimator(BaseEstimator):
         ):
             X = pd.DataFrame(X, columns=self.feature_names_in_)
         rows = read_new_rows(self.schema, X, Reading(), self._ensemble.inputs)
-        return self._ensemble.predict(rows.features, usable_cores())
+        return self._ensemble.predict(rows.features, in_parallel=True)
 
     def predict(self, X: Any) -> Array:
         decided = decide(self.target.task, self._outputs(X), self._ensemble.threshold)

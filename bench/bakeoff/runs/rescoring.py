@@ -16,7 +16,6 @@ from bakeoff.evaluation.intervals import PairedBootstrap
 from bakeoff.metrics.metric import Metric
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.models.ensemble import Ensemble
-from bakeoff.processes import usable_cores
 from bakeoff.runs.new_rows import NewRows
 
 
@@ -37,7 +36,7 @@ def score_models(
     weight, groups = (_role(rows, role, places) for role in ("weight", "group"))
     predictions = {}
     for name, model in models.items():
-        outputs = model.predict(features, usable_cores())
+        outputs = model.predict(features, in_parallel=True)
         # No model gives a chance to a class that training never saw.
         outputs = np.pad(outputs, ((0, 0), (0, target.outputs - outputs.shape[1])))
         predictions[name] = [Predictions(target.task, truth, outputs, weight, model.threshold)]

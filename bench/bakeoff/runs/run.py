@@ -20,7 +20,6 @@ from bakeoff.metrics.predictions import Predictions
 from bakeoff.migration import upgraded_details, upgraded_facts
 from bakeoff.models.ensemble import MANIFEST, Ensemble
 from bakeoff.models.intervals import Intervals
-from bakeoff.processes import usable_cores
 from bakeoff.runs.advice import advice
 from bakeoff.runs.csv_text import read_csv
 from bakeoff.runs.folder import ALL_ROWS, DETAILS, FACTS, REFIT, RunFacts, read_json, read_state
@@ -167,7 +166,7 @@ class Run:
             name = table.find(column, "column to keep")
             kept[name] = table.frame[name].array
         new.warn_of_broken_columns(self.facts["profile"], ensemble)
-        outputs = ensemble.predict(new.features, usable_cores())
+        outputs = ensemble.predict(new.features, in_parallel=True)
         columns = prediction_columns(self.target, outputs, ensemble.threshold)
         if intervals and interval:
             lower, upper = intervals.bounds(new.features, outputs, interval)

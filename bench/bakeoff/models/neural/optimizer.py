@@ -141,7 +141,8 @@ def fused_updates(model: keras.Model) -> Iterator[None]:
                 keras_update(gradient, weight, rate)
                 return
             gradient = _add_to_moments(group, gradient, state, weight.shape)
-        if not now:
+        # A step may be traced twice, and a tensor belongs to one trace.
+        if not now or now["rate"].graph is not tf.compat.v1.get_default_graph():
             step = tf.cast(optimizer.iterations + 1, tf.float32)
             now.update(
                 rate=tf.convert_to_tensor(rate),

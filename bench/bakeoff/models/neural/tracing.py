@@ -48,7 +48,7 @@ class Trace:
         """The variables' handles and the constants that the function found outside its arguments."""
         self._function = traced.inference_fn
         self._results = tf.nest.map_structure(lambda _: 0, traced.structured_outputs)
-        traced.graph.function_captures.clear()
+        _release_captures(self._function)
 
     def __call__(
         self, *arguments: Any, threads: int = UNLIMITED, captures: Sequence[Any] | None = None
@@ -61,6 +61,14 @@ class Trace:
         )
         with tf.experimental.function_executor_type(self._executor):
             return tf.nest.pack_sequence_as(self._results, self._function.call_flat(*tensors))
+
+
+def _release_captures(function: Any) -> None:
+    """Otherwise a trace would keep the weights of the model that it was made from."""
+    # `clear` would leave them in a cache.
+    function.graph._function_captures = type(function.graph.function_captures)()
+    for child in function.children:
+        _release_captures(child)
 
 
 def _stateful_operations(graph: tf.Graph) -> set[str]:
