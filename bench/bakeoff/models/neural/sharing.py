@@ -17,12 +17,12 @@ from bakeoff.models.neural.tracing import Trace
 MOST_TRACES = 48
 # Keras's records of names, ids, earlier calls and fits. No trace depends on them.
 _BOOKKEEPING = {
-    "build", "quantize", "history", "stop_training", "stop_evaluating", "stop_predicting",
+    "build", "quantize", "stop_training", "stop_evaluating", "stop_predicting",
     "train_function", "test_function", "predict_function", "_auto_config", "_build_shapes_dict",
     "_call_signature", "_called", "_compile_config", "_compiled_trainable_state",
     "_distribution_strategy", "_eval_epoch_iterator", "_exclude_from_weight_decay", "_inbound_nodes",
     "_initial_seed", "_loss_ids", "_losses", "_nodes", "_outbound_nodes", "_parent_path", "_path",
-    "_tracker", "backend", "call_signature_parameters", "_trainable_variables_indices",
+    "_tracker", "call_signature_parameters", "_trainable_variables_indices",
 }  # fmt: skip
 _NAMES = {"name", "output_name", "output_names"}
 _KERAS_PARTS = (keras.Operation, keras.Metric, keras.Loss, keras.Optimizer)
@@ -50,7 +50,11 @@ class Architecture(Digest):
         if isinstance(thing, keras.KerasTensor):
             return len(self._seen), thing.shape, thing.dtype, thing.sparse
         if isinstance(thing, keras.Initializer):
-            return ()
+            # Keras draws a seed for each, which only its first values depend on.
+            return [
+                type(thing),
+                {key: value for key, value in vars(thing).items() if "seed" not in key},
+            ]
         if isinstance(thing, set):
             return sorted(map(self._hash, thing))
         if isinstance(thing, Mapping):
@@ -72,7 +76,11 @@ class Architecture(Digest):
                 parts += key, re.sub(r"_\d+", "", str(value))
             elif key == "_weight_decay_by_var_key":
                 parts += key, *value.values()
-            elif key not in _BOOKKEEPING and not key.startswith("_self_"):
+            elif not (
+                key in _BOOKKEEPING
+                or key.startswith("_self_")
+                or isinstance(value, keras.callbacks.History)
+            ):
                 parts += key, value
         return parts
 

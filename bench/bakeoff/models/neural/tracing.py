@@ -16,7 +16,7 @@ _SINGLE_THREADED, _DEFAULT = "SINGLE_THREADED_EXECUTOR", ""
 # Of the operations that have state or call a function, these finish on the calling thread.
 _SYNCHRONOUS = (
     "While", "StatelessWhile", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp",
-    "AssignSubVariableOp", "VariableShape", "ResourceApply", "ResourceSparseApply", "ResourceGather",
+    "AssignSubVariableOp", "VariableShape", "ResourceApply", "ResourceGather",
     "ResourceScatter", "Random", "Assert",
 )  # fmt: skip
 

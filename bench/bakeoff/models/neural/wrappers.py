@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import keras
@@ -23,7 +24,6 @@ from sklearn.utils.validation import (
 )
 
 from bakeoff.arrays import Array
-from bakeoff.models.family import is_past
 from bakeoff.models.neural.batches import Rows
 from bakeoff.models.neural.fallback import (
     LOOP_ARGUMENTS,
@@ -33,6 +33,7 @@ from bakeoff.models.neural.fallback import (
     why_fit_needs_keras,
     why_model_needs_keras,
 )
+from bakeoff.models.neural.fit_arguments import fit_through_keras, plan_of
 from bakeoff.models.neural.fused import FusedKerasTrainer
 from bakeoff.models.neural.general import GeneralTrainer, predict_model
 from bakeoff.models.neural.known import predicts_by_row
@@ -136,7 +137,7 @@ class CompiledWrapper(stock.BaseWrapper):
             why_fit_needs_keras(X, y, arguments) or self._why_model_needs_keras() or None
         )
         self.compiled_loop_ = self.fallback_reason_ is None
-        fit = self._fit_compiled if self.compiled_loop_ else self._fit_through_keras
+        fit = self._fit_compiled if self.compiled_loop_ else partial(fit_through_keras, self.model_)
         self._record(fit(Rows(X, y, sample_weight), epochs, initial_epoch, arguments, rng))
 
     def _fit_compiled(
@@ -147,7 +148,7 @@ class CompiledWrapper(stock.BaseWrapper):
         arguments: dict[str, Any],
         rng: np.random.Generator,
     ) -> Training:
-        rows, plan = self._plan(rows, epochs, arguments, rng)
+        rows, plan = plan_of(rows, epochs, arguments, rng)
         rows, validation = _as_fed(rows), plan.validation and _as_fed(plan.validation)
         plan = replace(plan, validation=validation, initial_epoch=initial_epoch)
         steps = math.ceil(len(rows) / plan.batch_size)
@@ -204,42 +205,6 @@ class CompiledWrapper(stock.BaseWrapper):
     def _why_model_needs_keras(self) -> str:
         return why_model_needs_keras(self.model_)
 
-    def _plan(
-        self, rows: Rows, epochs: int, arguments: dict[str, Any], rng: np.random.Generator
-    ) -> tuple[Rows, Plan]:
-        """The rows to train on, less any set aside for validation, and how to go through them."""
-        validation, stops = None, bool(arguments.get("early_stopping"))
-        if arguments.get("validation_data") is not None:
-            x, y, *weight = arguments["validation_data"]
-            validation = Rows(
-                x, y, *(None if part is None else np.asarray(part) for part in weight)
-            )
-        elif arguments.get("validation_split"):
-            cut = int(len(rows) * (1 - arguments["validation_split"]))
-            if not 0 < cut < len(rows):
-                raise ValueError(f"validation_split leaves one side of {len(rows)} rows empty")
-            rows, validation = rows.take(np.arange(cut)), rows.take(np.arange(cut, len(rows)))
-        elif stops:
-            order = rng.permutation(len(rows))
-            count = round(len(rows) * arguments.get("validation_fraction", 0.1))
-            if 0 < count < len(rows):
-                rows, validation = rows.take(np.sort(order[count:])), rows.take(order[:count])
-        size = arguments.get("batch_size")
-        size = 32 if size is None else len(rows) if size == -1 else size
-        if size < 1:
-            raise ValueError(f"batch_size must be at least 1, or -1 for all rows; got {size}")
-        validation_size = arguments.get("validation_batch_size")
-        return rows, Plan(
-            epochs=epochs,
-            batch_size=size,
-            shuffle=arguments.get("shuffle", True),
-            validation=validation,
-            patience=arguments.get("patience", 10) if stops and validation else None,
-            deadline=arguments.get("deadline"),
-            verbose=bool(arguments.get("verbose")),
-            validation_batch_size=self.X_shape_[0] if validation_size == -1 else validation_size,
-        )
-
     def _train(self, rows: Rows, plan: Plan, rng: np.random.Generator) -> Training:
         with ExitStack() as seeded:
 
@@ -264,40 +229,6 @@ class CompiledWrapper(stock.BaseWrapper):
                     name = metric_name(name)
             self.history_[name] += values
         self.best_epoch_, self.cut_short_ = training.best_epoch, training.cut_short
-
-    def _fit_through_keras(
-        self,
-        rows: Rows,
-        epochs: int,
-        initial_epoch: int,
-        arguments: dict[str, Any],
-        rng: np.random.Generator,
-    ) -> Training:
-        callbacks = arguments["callbacks"]
-        stopper, clock = None, _Deadline(arguments.get("deadline"))
-        if arguments.get("early_stopping"):
-            if arguments.get("validation_data") is None:
-                rows, plan = self._plan(rows, epochs, arguments, rng)
-                if held := plan.validation:
-                    arguments["validation_data"] = held.x, held.y, held.weight
-            if arguments.get("validation_data") is not None:
-                arguments["validation_split"] = 0
-                stopper = keras.callbacks.EarlyStopping(
-                    patience=arguments.get("patience", 10), restore_best_weights=True
-                )
-        options = {
-            key: len(rows) if key.endswith("batch_size") and value == -1 else value
-            for key, value in arguments.items()
-            if key not in LOOP_ARGUMENTS and not key.startswith("callbacks")
-        }
-        options |= {"epochs": initial_epoch + epochs, "initial_epoch": initial_epoch}
-        callbacks += [stopper] * (stopper is not None) + [clock] * (clock.deadline is not None)
-        with stock.tensorflow_random_state(int(rng.integers(2**31 - 1))):
-            fitted = self.model_.fit(
-                rows.x, rows.y, sample_weight=rows.weight, callbacks=callbacks, **options
-            )
-        best = stopper.best_epoch + 1 if stopper else len(fitted.epoch)
-        return Training(fitted.history, best, clock.passed)
 
     def _predict_raw(self, X: Any, **given: Any) -> Any:
         check_is_fitted(self)
@@ -339,16 +270,6 @@ class LazyModelWrapper(CompiledWrapper):
 
     def _check_model_compatibility(self, y: Array) -> None:
         """The last layer is made to fit the target."""
-
-
-class _Deadline(keras.callbacks.Callback):
-    def __init__(self, deadline: float | None) -> None:
-        super().__init__()
-        self.deadline, self.passed = deadline, False
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if is_past(self.deadline) and epoch + 1 < self.params["epochs"]:
-            self.model.stop_training = self.passed = True
 
 
 def _own_copy(sample_weight: Any) -> Array | None:
