@@ -62,7 +62,6 @@ suite: $(VENV)/ready ## Rank the six families on 24 public tables; write results
 	$(BIN)/python bench/suite.py
 
 peers: $(VENV)/ready ## Measure against other tools; PARTS names some (see docs/performance.md)
-	$(INSTALL) --constraint constraints.txt --group peers
 	$(if $(if $(PARTS),$(findstring automl,$(PARTS)),all),$(MAKE) $(AUTOGLUON_PYTHON))
 	PYTHONPATH=bench $(BIN)/python -m peers $(PARTS)
 
@@ -84,5 +83,5 @@ baselines: $(VENV)/ready ## Record results/baselines.csv anew, after a deliberat
 	$(BIN)/python bench/score_runs.py $(STUDIES)
 
 pins: $(VENV)/ready ## Pin the newest allowed versions in constraints.txt
-	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --group peers --universal --upgrade \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --upgrade \
 	  --python-version 3.11 --no-header --no-annotate --quiet --output-file constraints.txt

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import bakeoff
 from bakeoff.study import ALL_MODELS
-from tables import suite_tables, table_file, table_task
+from tables import suite_tables, table_file, table_rows, table_task
 
-BUDGET = 3
+BUDGET = 5
+# On larger tables, one trial of five folds can take all of so small a budget.
+MOST_ROWS_TO_CROSS_VALIDATE = 4_000
 RESULTS = Path("results/suite")
 
 
@@ -18,6 +20,7 @@ def main() -> None:
             "task": table_task(name),
             "metric": "rmse" if table_task(name) == "regression" else "log_loss",
         }
+        | ({"folds": 1} if table_rows(name) > MOST_ROWS_TO_CROSS_VALIDATE else {})
         for name in suite_tables()
     ]
     suite = bakeoff.suite(

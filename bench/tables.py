@@ -54,3 +54,7 @@ def table_task(name: str) -> str | None:
     if name in CLASSIC:
         return None
     return "regression" if _suite()["task"][name] == "regression" else "classification"
+
+
+def table_rows(name: str) -> int:
+    return int(_suite()["rows"][name])

@@ -11,10 +11,9 @@ from peers import (
     epochs,
     grid,
     keras_code,
-    quality,
     responsiveness,
+    reuters,
     scale,
-    studies,
 )
 from peers.harness import measure_missing
 
@@ -26,11 +25,9 @@ PARTS = {
     "thresholds": decisions.threshold_cases,
     "intervals": decisions.interval_cases,
     "serving": decisions.serving_cases,
-    "reuters": studies.reuters_cases,
-    "tables": studies.table_cases,
+    "reuters": reuters.cases,
     "responsiveness": responsiveness.cases,
     "scale": scale.cases,
-    "quality": quality.cases,
     "automl": automl.cases,
 }
 
@@ -39,5 +36,5 @@ for wanted in sys.argv[1:] or PARTS:
     if part not in PARTS:
         sys.exit(f"unknown part {part!r}; choose from {', '.join(PARTS)}")
     measure_missing(part, PARTS[part](), words)
-    if part in ("quality", "automl"):
-        {"quality": quality, "automl": automl}[part].summarise()
+    if part == "automl":
+        automl.summarise()

@@ -16,7 +16,7 @@ from scipy.stats import gmean
 import bakeoff
 from peers.autogluon_fit import TARGET, TIMED_ROWS
 from peers.harness import RESULTS, RUNS, Case, Row, command, timed
-from peers.quality import peer_error, table_problem
+from peers.problems import peer_error, table_problem
 from tables import HELD_BACK, development_tables
 
 _PEER = "AutoGluon, 60 s"

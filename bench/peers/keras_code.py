@@ -1,6 +1,7 @@
 """The Keras code that people write, in `GridSearchCV`: stock SciKeras against our drop-in."""
 
 import gc
+import os
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -109,8 +110,10 @@ def _measure(network: str) -> list[Row]:
     return [sides | {"ratio": stock["seconds"] / ours["seconds"]}]
 
 
-def memory() -> list[Row]:
+def memory(onednn: int) -> list[Row]:
     """1,000 fits of 125 architectures. Two in three are no dense chain, and need a trace of their own."""
+    # oneDNN keeps the kernels of its last 1,024 shapes.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(onednn)
     X, y = datasets.make_classification(64, 8, random_state=0)
     rows = []
     for fit in range(1, 1_001):
@@ -129,4 +132,5 @@ def cases() -> Iterator[Case]:
 
 
 def memory_cases() -> Iterator[Case]:
-    yield Case({"case": "varying architectures"}, partial(in_new_process, memory))
+    for onednn in (0, 1):
+        yield Case({"onednn": onednn}, partial(in_new_process, memory, onednn))

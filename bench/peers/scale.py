@@ -1,4 +1,4 @@
-"""Large made-up data: does a run keep its budget and its memory, and do costs grow in step?"""
+"""Large made-up data: does a run keep its time limit and its memory, and do costs grow in step?"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -45,14 +45,14 @@ def _load_and_predict(path: Path, run: Path) -> Row:
     }
 
 
-def _measure(data: str, limit: str) -> list[Row]:
+def _measure(data: str) -> list[Row]:
     frame = _table(1_000_000) if data == "table" else _texts(200_000)
     with TemporaryDirectory() as folder:
         whole, tenth = Path(folder, "whole.csv"), Path(folder, "tenth.csv")
         csv.write_csv(pa.Table.from_pandas(frame), whole)
         csv.write_csv(pa.Table.from_pandas(frame[: len(frame) // 10]), tenth)
         del frame
-        rows = run_command(f"scale-{data}", whole, "--target", "y", *limit.split())
+        rows = run_command(f"scale-{data}", whole, "--target", "y", "--time-limit", 300)
         large, small = (
             in_new_process(_load_and_predict, path, RUNS / f"scale-{data}")
             for path in (whole, tenth)
@@ -63,5 +63,4 @@ def _measure(data: str, limit: str) -> list[Row]:
 
 def cases() -> Iterator[Case]:
     for data in ("table", "texts"):
-        for limit in ("--budget 120", "--time-limit 300"):
-            yield Case({"data": data, "limit": limit}, partial(_measure, data, limit))
+        yield Case({"data": data}, partial(_measure, data))

@@ -49,6 +49,16 @@ def assert_same_fit(ours, stock):
     np.testing.assert_allclose(ours.predict(X), stock.predict(X), atol=1e-4)
 
 
+def test_clearing_the_kernel_cache_leaves_models_and_traces_working(monkeypatch):
+    monkeypatch.setattr(sharing, "MODELS_BETWEEN_CLEARINGS", 1)
+    first, second, stock = (
+        side.KerasRegressor(build, random_state=0, **FIT).fit(X, Y)
+        for side in (wrappers, wrappers, wrappers.stock)
+    )
+    assert_same_fit(first, stock)
+    assert_same_fit(second, stock)
+
+
 def test_equal_architectures_share_and_a_trace_keeps_no_model():
     sharing._traces.clear()
     first = wrappers.KerasRegressor(build, random_state=0, **FIT).fit(X, Y)

@@ -27,7 +27,7 @@ def test_threads_do_not_change_a_prediction():
     run = compare(X, Y, **PAIR)
     rows = run.schema.features(pd.DataFrame(X).rename(columns=str), run.schema.style)
     blend = run._model("blend", all_rows=False)
-    np.testing.assert_array_equal(blend.predict(rows, threads=3), blend.predict(rows))
+    np.testing.assert_array_equal(blend.predict(rows, in_parallel=True), blend.predict(rows))
 
 
 def test_a_bag_is_the_mean_of_its_fold_models_and_nothing_is_refitted(tmp_path):

@@ -1,5 +1,6 @@
 """Lets Keras models of the same architecture share their traces, each with its own variables."""
 
+import itertools
 import re
 import threading
 from collections import OrderedDict
@@ -10,11 +11,12 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.eager.context import context
 
 from bakeoff.models.digest import Digest
 from bakeoff.models.neural.tracing import Trace
 
-MOST_TRACES = 48
+MOST_TRACES, MODELS_BETWEEN_CLEARINGS = 48, 25
 # Keras's records of names, ids, earlier calls and fits. No trace depends on them.
 _BOOKKEEPING = {
     "build", "quantize", "stop_training", "stop_evaluating", "stop_predicting",
@@ -121,3 +123,12 @@ def shared_trace(
             _traces.popitem(last=False)
     own = [handles[capture] if isinstance(capture, int) else capture for capture in trace.captures]
     return partial(trace, captures=own)
+
+
+_models_built = itertools.count(1)
+
+
+def forget_old_kernels() -> None:
+    """TensorFlow caches a kernel for every variable that it ever made. Only setting a seed clears them."""
+    if next(_models_built) % MODELS_BETWEEN_CLEARINGS == 0:
+        context().clear_kernel_cache()

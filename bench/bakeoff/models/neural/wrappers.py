@@ -39,6 +39,7 @@ from bakeoff.models.neural.general import GeneralTrainer, predict_model
 from bakeoff.models.neural.known import predicts_by_row
 from bakeoff.models.neural.loop import Plan, Trainer, Training, run_epochs
 from bakeoff.models.neural.settings import has_default_settings
+from bakeoff.models.neural.sharing import forget_old_kernels
 
 
 def _are_several(values: Any, encoded: Any) -> bool:
@@ -100,6 +101,10 @@ class CompiledWrapper(stock.BaseWrapper):
             return super()._initialize(X, y)
         finally:
             self.random_state = given
+
+    def _build_keras_model(self) -> Any:
+        forget_old_kernels()
+        return super()._build_keras_model()
 
     def _rng(self, purpose: int) -> np.random.Generator:
         seed = self._random_state
