@@ -39,6 +39,18 @@ def test_ranks_and_p_values_are_scipys():
     assert "no overall winner" in ranking_of(np.ones((8, 3))).verdict
 
 
+def test_intervals_over_few_data_sets_are_not_overconfident():
+    errors = np.random.default_rng(0).lognormal([0, 0.2, 3], 0.3, (6, 3))
+    ranks = ranking_of(errors).ranks.set_index("model")
+    never = stats.binomtest(0, 6).proportion_ci(method="wilson")
+    assert ranks.loc["m2", ["wins_low", "wins_high"]].tolist() == pytest.approx([0, 6 * never.high])
+    logs = np.log(errors[:, 2] / errors.min(axis=1))
+    assert ranks.loc["m2", ["ci_low", "ci_high"]].tolist() == pytest.approx(
+        np.exp(stats.ttest_1samp(logs, 0).confidence_interval())
+    )
+    assert (ranks["rank_low"].min(), ranks["ci_low"].min()) == (1, 1)
+
+
 @pytest.mark.parametrize("models", [2, 4])
 def test_equal_models_rarely_have_a_winner(models, monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels collects in every call

@@ -17,6 +17,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 
 import bakeoff
+from bakeoff.runs.leaderboard import new_scores_as_text
 from helpers import churn_table, cli, compare
 
 
@@ -109,3 +110,10 @@ def test_predicting_imports_no_training_or_plotting_library(churn_run):
         [sys.executable, "-c", program, churn_run.path, "new.csv"], capture_output=True, text=True
     )
     assert (done.stdout.strip(), done.stderr) == ("", "")
+
+
+def test_new_scores_fit_a_terminal_of_80_columns(churn_run):
+    scores = churn_run.score(churn_table())
+    shown = new_scores_as_text(scores)
+    assert shown["test score"].tolist() == [f"{score:.1%}" for score in scores["test_score"]]
+    assert max(map(len, shown.to_string(index=False).splitlines())) <= 80

@@ -27,7 +27,7 @@ def report(
         ),
     ] = Path("results/runs/across"),
 ) -> None:
-    """Rebuild a run's report.html, or rank the models across several runs."""
+    """Rebuild a report. With several runs, rank the models across them."""
     from bakeoff.report.page import write_report
     from bakeoff.report.suite_page import write_across
     from bakeoff.terminal import show_run, show_suite
@@ -47,7 +47,7 @@ def dashboard(
     port: Annotated[int, option("Default: 8080.", metavar="N")] = 8080,
     storage: StorageUrl = None,
 ) -> None:
-    """Open the Optuna dashboard on this machine, also while the run is going."""
+    """Open the Optuna dashboard. It also works while the run is going."""
     from bakeoff.dashboard import serve
 
     serve(folder, port, storage, say)
@@ -57,7 +57,7 @@ def baseline(
     folders: Folders,
     output: Annotated[Path, option("The baseline file.", "--output", "-o", metavar="FILE")],
 ) -> None:
-    """Record the scores of runs with different seeds (five are advised), for `check`."""
+    """Record scores for `check`. Give runs with different seeds; five are advised."""
     from bakeoff.terminal import show_table
 
     show_table(
@@ -71,7 +71,7 @@ def check(
     baseline: Annotated[Path, option("From `bakeoff baseline`.", metavar="FILE")],
     times: Annotated[bool, option("Fail on slower runs too.", "--times")] = False,
 ) -> None:
-    """Exit with 1 if a score has fallen further than noise explains."""
+    """Compare scores with a baseline. Exits with 1 if one has fallen by more than noise."""
     from bakeoff.terminal import show_table
 
     table = bakeoff.check(folder, baseline, times)

@@ -117,13 +117,14 @@ def score(
     skip_rows: SkipRows = None,
     skip_footer: SkipFooter = None,
 ) -> None:
-    """Score a run's models on newly labelled rows, beside their test scores. Nothing is trained."""
+    """Score a run's models on newly labelled rows. Nothing is trained."""
     reading = reading_flags(locals())
     from bakeoff.runs.csv_text import to_csv
+    from bakeoff.runs.leaderboard import new_scores_as_text
     from bakeoff.terminal import show_table
 
     table = bakeoff.load(folder, trust).score(file, model=model, **reading)
     if sys.stdout.isatty():
-        show_table(table)
+        show_table(new_scores_as_text(table))
     else:
         sys.stdout.write(to_csv(table))

@@ -254,7 +254,7 @@ def ablate(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find which settings matter, by varying one at a time from the best configuration."""
+    """Find which settings matter. Varies one at a time from the best configuration."""
     from bakeoff.terminal import show_table
 
     params = dict(map(_name_and_values, param or ()))

@@ -10,7 +10,6 @@ import pandas as pd
 from bakeoff.evaluation.intervals import LEVEL
 from bakeoff.text import counted, listed
 
-_DRAWS = 4_000
 _LEAST_DATASETS = 6
 """With fewer, Wilcoxon's test cannot reach 5%."""
 RANK_COLUMNS = [
@@ -58,6 +57,7 @@ def rank_models(ranks: pd.DataFrame, errors: pd.DataFrame) -> Ranking:
     """Both have a row for each data set and a column for each model. `errors` are relative to the row's best."""
     from scipy import stats  # slow to import
     from statsmodels.stats.multitest import multipletests
+    from statsmodels.stats.proportion import proportion_confint
 
     logs = pd.DataFrame(np.log(errors))
     # Data sets differ in metric and unit, so the pairs compare ratios of errors, or else ranks.
@@ -84,21 +84,19 @@ def rank_models(ranks: pd.DataFrame, errors: pd.DataFrame) -> Ranking:
     pairs["p_holm"] = multipletests(pairs["p_value"], method="holm")[1]
     pairs["differs"] = (pairs["p_holm"] < 1 - LEVEL) & (friedman < 1 - LEVEL)
     firsts = ranks.eq(ranks.min(axis=1), axis=0)
-    rank, wins = _mean(ranks), _mean(firsts.div(firsts.sum(axis=1), axis=0)) * len(ranks)
-    error = np.exp(_mean(logs.dropna()))
-    columns = ranks.columns, rank[0], wins[0], *error, *rank[1:], *wins[1:]
+    wins = firsts.div(firsts.sum(axis=1), axis=0).sum().to_numpy()
+    wins_range = np.multiply(proportion_confint(wins, len(ranks), 1 - LEVEL, "wilson"), len(ranks))
+    rank = _mean(ranks).clip(1, ranks.shape[1])
+    error = np.exp(_mean(logs.dropna()).clip(0))
+    columns = ranks.columns, rank[0], wins, *error, *rank[1:], *wins_range.round(9)
     table = pd.DataFrame(dict(zip(RANK_COLUMNS, columns, strict=True)))
     table = table.sort_values("mean_rank", kind="stable", ignore_index=True)
     return Ranking(table, pairs, float(np.nan_to_num(friedman, nan=1.0)), len(ranks))
 
 
 def _mean(table: pd.DataFrame) -> np.ndarray:
-    """Of each column: its mean, and the ends of a bootstrap interval over the data sets."""
-    values = table.to_numpy(float)
-    if not len(values):
-        return np.full((3, values.shape[1]), np.nan)
-    draws = np.random.default_rng(0).multinomial(
-        len(values), np.full(len(values), 1 / len(values)), _DRAWS
-    )
-    ends = np.quantile(draws @ values / len(values), [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
-    return np.vstack([values.mean(axis=0), ends if len(values) > 1 else np.nan * ends])
+    """Of each column: its mean, and the ends of Student's interval. A bootstrap's is too narrow on few rows."""
+    from scipy import stats
+
+    mean, margin = table.mean(), stats.t.ppf((1 + LEVEL) / 2, len(table) - 1) * table.sem()
+    return np.array([mean, mean - margin, mean + margin], float)

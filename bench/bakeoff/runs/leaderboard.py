@@ -1,4 +1,4 @@
-"""A summary as text for people, the best test score first."""
+"""Tables of scores as text for people."""
 
 from typing import Any
 
@@ -9,23 +9,44 @@ from bakeoff.metrics.metric import short_name
 
 
 def leaderboard(summary: pd.DataFrame, held_out: bool) -> pd.DataFrame:
+    """The best test score first."""
     rising = not summary["higher_is_better"].iloc[0]
     ordered = summary.sort_values("score", ascending=rising, kind="stable")
     return pd.DataFrame(_line(row, held_out) for row in ordered.to_dict("records"))
 
 
 def _line(row: Any, held_out: bool) -> dict[str, str]:
-    score, low, high, validation = (
-        format_score(row["metric"], row[key])
-        for key in ("score", "ci_low", "ci_high", "validation_score")
+    score, validation = (
+        format_score(row["metric"], row[key]) for key in ("score", "validation_score")
     )
+    one_fit = row.get("single_fit_seconds")
     return {
         "model": row["model"] + " *" * bool(row["best"]),
         short_name(row["metric"]): "failed" if pd.isna(row["score"]) else score,
-        "95% interval": f"{low} to {high}" if held_out and low != "-" else "-",
+        "95% interval": _interval(row) if held_out else "-",
         "validation": validation,
         "trials": str(row["trials"]),
         "members": str(row["members"]),
-        "search": f"{row['search_seconds']:.1f} s",
-        "fit": f"{row['fit_seconds']:.1f} s",
+        "time": f"{row['search_seconds'] + row['fit_seconds']:.1f} s",
+        "one fit": "-" if pd.isna(one_fit) else f"{one_fit:.2f} s",
     }
+
+
+def _interval(row: Any, prefix: str = "") -> str:
+    low, high = (format_score(row["metric"], row[prefix + end]) for end in ("ci_low", "ci_high"))
+    return "-" if low == "-" else f"{low} to {high}"
+
+
+def new_scores_as_text(scores: pd.DataFrame) -> pd.DataFrame:
+    """The table of `Run.score`, narrow enough for a terminal."""
+    return pd.DataFrame(
+        {
+            "model": row["model"],
+            short_name(row["metric"]): format_score(row["metric"], row["score"]),
+            "95% interval": _interval(row),
+            "rows": row["rows"],
+            "test score": format_score(row["metric"], row["test_score"]),
+            "its interval": _interval(row, "test_"),
+        }
+        for row in scores.to_dict("records")
+    )

@@ -116,7 +116,7 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     yield f"Always guessing the {guess} would score {score}."
     if averaged := [row for row in rows if row["members"] > 1 and row["trials"]]:
         singles = _scores(averaged, "best_trial_score")
-        yield f"Several members make an ensemble. Best single trials on validation: {singles}."
+        yield f"A model with several members is their average. Its best trial alone scored, on validation: {singles}."
     if held_out and first["repeated_rows"]:
         yield (
             f"{first['repeated_rows']:,.0f} of {first['test_rows']:,.0f} test rows repeat a "
