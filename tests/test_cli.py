@@ -28,6 +28,7 @@ def test_help_loads_no_heavy_library_and_the_coordinator_no_tensorflow():
     }
 
 
+@pytest.mark.slow
 def test_a_run_prints_clean_text_and_says_when_it_was_not_rerun():
     churn_table().rename(columns={"age": "[red]age\x1b[31m"}).to_csv("rows.csv", index=False)
     command = [

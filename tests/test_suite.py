@@ -113,6 +113,7 @@ def openml(monkeypatch, tmp_path):
     monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path / "cache"))
 
 
+@pytest.mark.slow
 def test_a_suite_goes_on_past_failures_and_resumes(openml):
     Path("here").mkdir()
     churn_table().to_csv("here/churn.csv", index=False)
@@ -155,6 +156,7 @@ def test_a_suite_goes_on_past_failures_and_resumes(openml):
         bakeoff.suite([{"builtin": "wine"}], budgett=3)
 
 
+@pytest.mark.slow
 def test_runs_with_one_name_are_told_apart_and_seeds_count_once():
     models = {"linear": {}, "strong": {"kind": "linear", "params": {"C": 0.001}}}
     for seed in (0, 1):

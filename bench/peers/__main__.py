@@ -7,6 +7,7 @@ import sys
 
 from peers import (
     automl,
+    commands,
     decisions,
     epochs,
     grid,
@@ -25,6 +26,7 @@ PARTS = {
     "thresholds": decisions.threshold_cases,
     "intervals": decisions.interval_cases,
     "serving": decisions.serving_cases,
+    "commands": commands.cases,
     "reuters": reuters.cases,
     "responsiveness": responsiveness.cases,
     "scale": scale.cases,

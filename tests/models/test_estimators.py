@@ -61,6 +61,7 @@ def exceptions(estimator):
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator):
     results = check_estimator(
         estimator, expected_failed_checks=exceptions(estimator), on_fail=None, on_skip=None

@@ -19,6 +19,7 @@ SMALL = {
 
 
 @pytest.mark.parametrize("folds", [None, 1], ids=["bags", "refits"])
+@pytest.mark.slow
 def test_the_pasted_blocks_fit_the_exported_models_again(folds):
     settings = {"target": "churn", "metric": "f1", "seed": 3}
     run = compare(churn_table(), models=SMALL, trials=3, folds=folds, **settings)

@@ -47,6 +47,7 @@ def damaged_copies(run, damage):
 
 
 @pytest.mark.parametrize("damage", ["missing", *long("emptied", "halved", "last line lost")])
+@pytest.mark.slow
 def test_reading_commands(intact, damage, monkeypatch):
     # Figures are slow, and the page's tables read the same files.
     monkeypatch.setattr(page, "_FIGURES", {part: [] for part in page._FIGURES})

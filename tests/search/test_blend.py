@@ -126,6 +126,7 @@ def test_a_time_limit_uses_every_family_and_says_that_times_were_not_equal():
     assert any("times were not equal" in remark for remark in remarks(run))
 
 
+@pytest.mark.slow
 def test_time_goes_to_the_model_that_pays_and_a_larger_limit_extends_the_run():
     def paused(low, high):
         return {
