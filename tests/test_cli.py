@@ -3,6 +3,8 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import pytest
+
 import bakeoff
 from bakeoff.study import builtin_studies
 from helpers import churn_table, cli

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -99,7 +100,8 @@ def _import_without_scikit_learn(families: set[str]) -> None:
     if "sklearn" not in sys.modules:
         sys.modules["sklearn"] = None  # type: ignore[assignment]
         for name in families & {"xgboost", "lightgbm"}:
-            __import__(name)
+            with suppress(ImportError):  # opening the model says what is missing
+                __import__(name)
         del sys.modules["sklearn"]
 
 
@@ -123,7 +125,11 @@ def score(
     from bakeoff.runs.leaderboard import new_scores_as_text
     from bakeoff.terminal import show_table
 
-    table = bakeoff.load(folder, trust).score(file, model=model, **reading)
+    opened = bakeoff.load(folder, trust)
+    if not trust:
+        names = [model] if model else opened.summary["model"]
+        _import_without_scikit_learn(set().union(*map(opened.libraries, names)))
+    table = opened.score(file, model=model, **reading)
     if sys.stdout.isatty():
         show_table(new_scores_as_text(table))
     else:
