@@ -106,3 +106,15 @@ def test_any_family_from_the_command_line_without_the_test_rows():
     assert "data has changed" in invoke("ablate", "run")
     compare("rows.csv", target="churn", out="run", fresh=True)
     assert not Path("run/ablation.csv").exists()
+
+
+def test_the_given_data_stands_in_for_a_frame_that_has_changed():
+    frame = churn_table()
+    run = compare(frame, target="churn", folds=2)
+    frame["age"] = frame["age"][::-1].to_numpy()
+    assert (
+        run.ablate(params={"C": [1e-6]}, data=churn_table(), quiet=True)
+        .table["score"]
+        .notna()
+        .all()
+    )

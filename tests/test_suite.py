@@ -164,3 +164,13 @@ def test_runs_with_one_name_are_told_apart_and_seeds_count_once():
     assert invoke("report", "seed0/run", "seed1/run", "-o", "both") == ""
     assert pd.read_csv("both/scores.csv")["dataset"].unique().tolist() == ["seed0/run", "seed1/run"]
     assert "over 1 data set," in Path("both/across.html").read_text()
+
+
+def test_a_changed_suite_is_refused_and_keeps_the_earlier_tables():
+    datasets = [{"builtin": "diabetes"}]
+    settings = {"models": "linear", "trials": 1, "out": "suite", "report": False, "quiet": True}
+    bakeoff.suite(datasets, **settings)
+    before = Path("suite/scores.csv").read_bytes()
+    with pytest.raises(bakeoff.BadInput, match="holds another run"):
+        bakeoff.suite(datasets, seed=1, **settings)
+    assert Path("suite/scores.csv").read_bytes() == before

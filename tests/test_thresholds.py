@@ -141,3 +141,10 @@ def test_a_metric_in_a_module_drives_the_run_the_gate_and_score():
     assert "--trust" in invoke("score", "run0", "rows.csv")
     again = bakeoff.load("run0", trust=True).score(rare(400).iloc[first.predictions["row"]])
     assert again["score"][0] == pytest.approx(first.summary["score"][0])
+
+
+def test_a_trial_that_misses_the_bound_loses_to_one_that_meets_it():
+    grid = {"search": "grid", "params": {"min_child_weight": [1e6, 1]}, "ensemble": False}
+    run = compare(rare(), target="y", min_precision=0.5, folds=1, models={"xgboost": grid})
+    values = run.trials.set_index("min_child_weight")["value"]
+    assert values[1e6] == 0 < values[1] == run.summary["validation_score"][0]

@@ -14,6 +14,10 @@ class DataUnavailable(BadInput):
     """A built-in study's file is neither at hand nor to be downloaded."""
 
 
+class FolderTaken(BadInput):
+    """The run folder holds another study, or someone else's files."""
+
+
 class Unsuited(BadInput):
     """A model cannot do this task."""
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from bakeoff.errors import BadInput, RunFailed, Unsuited, describe
+from bakeoff.errors import BadInput, FolderTaken, RunFailed, Unsuited, describe
 from bakeoff.listener import Listener
 from bakeoff.report.suite_page import check_suite_folder, write_suite
 from bakeoff.runs.run import Run
@@ -35,6 +35,8 @@ def run_suite(
                 suite.runs[dataset] = _run(
                     values, suite.unsuited.setdefault(dataset, {}), own, pool, listener
                 )
+            except FolderTaken:
+                raise  # going on would replace the earlier suite's tables
             except Exception as error:  # one data set must not cost the others
                 suite.errors[dataset] = (
                     str(error) if isinstance(error, BadInput | RunFailed) else describe(error)

@@ -159,8 +159,10 @@ def _clock(study: Study, options: Options, repeat: int) -> Clock:
     closing_seconds = (
         _SAVING_SECONDS + _REPORT_SECONDS * options.report + _CLOSING_SHARE * spent * (repeat == 0)
     )
-    left = study.time_limit - min(closing_seconds, study.time_limit / 3) - spent
-    return Clock(time.monotonic() + left / (study.repeats - repeat))
+    usable = study.time_limit - min(closing_seconds, study.time_limit / 3)
+    # In a resumed run, the earlier repeats had their shares before this command began.
+    share = min((usable - spent) / (study.repeats - repeat), usable / study.repeats)
+    return Clock(time.monotonic() + share)
 
 
 def _notes(folder: RunFolder, models: list[NamedModel], options: Options) -> Iterator[str]:

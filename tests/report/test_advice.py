@@ -5,10 +5,12 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import recall_score
 
 import bakeoff
 from bakeoff.data.builtin import REUTERS_TOPICS, reuters
 from bakeoff.report.recipe import study_block
+from bakeoff.report.tables import class_scores
 from helpers import churn_table, compare, needs
 
 SMALL = {
@@ -70,3 +72,14 @@ def test_the_shown_reuters_words_are_those_of_a_full_permutation():
     shown = pd.Series(run.details["models"]["linear"]["words"]["losses"]).nlargest(10).index
     assert len({*shown} & {*pd.Series(full).nlargest(10, keep="all").index}) >= 9
     assert {"oil", "sugar", "coffee"} <= {*shown}
+
+
+def test_class_scores_are_weighted_and_of_the_saved_model():
+    rows = churn_table()
+    rows["w"] = np.random.default_rng(0).lognormal(size=len(rows))
+    run = compare(rows, target="churn", weight="w", repeats=2, models="linear,forest", trials=1)
+    first, table = run.predictions_of(run.best), class_scores(run).set_index("class")
+    expected = recall_score(
+        first["truth"], first["prediction"], pos_label="Yes", sample_weight=first["weight"]
+    )
+    assert (table["recall"]["Yes"], table["rows"].sum()) == (f"{expected:.2f}", len(first))

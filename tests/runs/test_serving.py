@@ -117,3 +117,27 @@ def test_new_scores_fit_a_terminal_of_80_columns(churn_run):
     shown = new_scores_as_text(scores)
     assert shown["test score"].tolist() == [f"{score:.1%}" for score in scores["test_score"]]
     assert max(map(len, shown.to_string(index=False).splitlines())) <= 80
+
+
+def three_classes(labels):
+    x = np.tile([0.0, 1.0, 2.0], 40) + np.random.default_rng(0).normal(size=120) / 20
+    return pd.DataFrame({"x": x, "y": np.tile(labels, 40)})
+
+
+def test_score_tells_classes_apart_that_differ_only_in_case():
+    rows = three_classes(["AA", "Aa", "aa"])
+    assert bakeoff.load(compare(rows, target="y").path).score(rows)["score"].tolist() == [1]
+
+
+def test_an_own_metric_scores_a_class_that_training_never_saw():
+    rows = three_classes(["a", "b", "c"])
+    run = compare(rows, target="y", metric=lambda truth, said: np.mean(truth == said))
+    rows.loc[:29, "y"] = "d"
+    assert run.score(rows)["score"].tolist() == [0.75]
+
+
+def test_score_says_when_only_the_test_scores_are_weighted():
+    rows = three_classes(["a", "b", "c"])
+    run = compare(rows[["x"]].to_numpy(), rows["y"], weight=np.arange(1, 121))
+    with pytest.warns(UserWarning, match="no weights"):
+        run.score(rows[["x"]].to_numpy(), rows["y"])

@@ -1,6 +1,7 @@
 """Bags, the blend, and one time limit for the whole run."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import bakeoff
+from bakeoff import workflow
+from bakeoff.evaluation.scores import default_model
 from bakeoff.metrics.blending import blend_weights, fit_temperature
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.runs.remarks import remarks
@@ -183,3 +186,22 @@ def test_the_cheaper_of_two_bags_is_known_from_the_time_of_their_trials(monkeypa
     verdict = compare(churn_table(), target="churn", models=models).verdict
     assert "quick is the cheaper" in verdict
     assert float(verdict.split(" against ")[-1].split()[0]) >= 5 * 0.4 / 2
+
+
+def test_a_resumed_run_gives_its_last_repeat_only_its_share_of_the_limit():
+    study = SimpleNamespace(time_limit=90, repeats=3)
+    options = SimpleNamespace(began=time.monotonic(), report=False)
+    assert 20 < workflow._clock(study, options, repeat=2).left() <= 30
+
+
+def test_later_repeats_do_not_choose_the_default_model():
+    """They validate on the test rows of the first, whose models are the saved ones."""
+    comparison = SimpleNamespace(
+        held_out=True, metric=SimpleNamespace(sign=1), study=SimpleNamespace(models=["a", "b"])
+    )
+    results = [
+        SimpleNamespace(model=model, repeat=repeat, validation_score=score, is_preferred=False)
+        for model, scores in {"a": [0.7, 0.9], "b": [0.8, 0.1]}.items()
+        for repeat, score in enumerate(scores)
+    ]
+    assert default_model(comparison, results) == "b"

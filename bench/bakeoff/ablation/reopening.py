@@ -1,5 +1,6 @@
 """Reads a finished run's data again, and makes sure that it gets the same rows, split and model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +25,20 @@ def reopen(run: Run, name: str, data: Any) -> tuple[Comparison, NamedModel, Path
     if run.details["models"][name]["needs_trust"] and not run.trust:
         raise BadInput(f"{name} is its author's own code. If you trust the folder, give --trust")
     study, source, code_folder = run.request or _stored_request(run, data)
+    if data is not None:
+        source = replace(source, train=data) if source else Source(data)
     families = find_families(
         study.model_copy(update={"models": {name: study.models[name]}}), code_folder
     )
-    task = "regression" if run.target.task == "regression" else "classification"
-    dataset = load_dataset(study, source, task, {families[name].input})
+    dataset = load_dataset(study, source, run.target.kind, {families[name].input})
     if dataset.fingerprint() != run.facts["data_hash"]:
         raise BadInput(
             "the data has changed since this run; give its earlier file with --data, or run it again"
         )
     comparison = split(study, dataset, restored(run.facts, run.target, run.trust))
-    tested = run.predictions[run.predictions["model"] == name]
-    tested = tested[tested["repeat"] == 0] if "repeat" in tested else tested
-    if not np.array_equal(tested["row"], dataset.numbering[comparison.splits[0].test]):
+    if not np.array_equal(
+        run.predictions_of(name)["row"], dataset.numbering[comparison.splits[0].test]
+    ):
         raise BadInput(
             "this run was split in another way than today's, so its test rows could leak. Run it again"
         )
@@ -64,4 +66,4 @@ def _stored_request(run: Run, data: Any) -> tuple[Study, Source | None, Path]:
         raise BadInput(
             f"an ablation needs the run's data, and {where}. Give --data FILE, or {_IN_PYTHON}"
         )
-    return study, None if data is None else Source(data), paths.get("code", Path())
+    return study, None, paths.get("code", Path())

@@ -216,8 +216,6 @@ def run(
             raise
         say(f"{source} was NOT RUN: {error}")
         return
-    from bakeoff.runs.folder import REFIT
-    from bakeoff.search.records import NO_TIME
     from bakeoff.terminal import show_run
 
     show_run(finished)
@@ -227,8 +225,7 @@ def run(
     say(
         f"Saved in {place}" + "; open report.html there." * (finished.path / "report.html").exists()
     )
-    lacks_refit = any(REFIT in finished.failures(name) for name in finished.summary["model"])
-    if (finished.summary["error"].dropna() != NO_TIME).any() or lacks_refit:
+    if finished.has_failures:
         raise typer.Exit(1)
 
 

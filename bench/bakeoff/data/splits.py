@@ -147,7 +147,7 @@ def make_split(dataset: Dataset, spec: SplitSpec, seed: int, bags: int = USUAL_F
             (fold,),
             None,
             fold.stopping,
-            f"All {len(everything):,} rows are both learned and scored: no row is held out.",
+            f"All {len(everything):,} rows are used for both training and scoring: no row is held out.",
         )
     if dataset.given_test:
         train, test = np.split(everything, [len(everything) - dataset.given_test])

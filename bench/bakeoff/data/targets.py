@@ -58,6 +58,11 @@ class Target:
         """How many numbers a model gives for a row."""
         return len(self.classes[0]) if self.task in ("binary", "multiclass") else len(self.names)
 
+    @property
+    def kind(self) -> str:
+        """As `--task` names it."""
+        return "regression" if self.task == "regression" else "classification"
+
     def describe(self) -> str:
         if self.task in ("binary", "multiclass"):
             labels = self.classes[0]

@@ -89,12 +89,12 @@ def fit_blend(
         recipe=recipe,
         pipelines=len(pipelines),
         out_of_fold=validation.outputs,
-        validation_score=data.metric.score(validation),
+        validation_score=data.metric.validation_score(validation),
         threshold=validation.threshold,
         temperature=temperature,
         is_preferred=_is_supported(
             validation,
-            max(exported, key=lambda own: data.metric.sign * data.metric.score(own)),
+            max(exported, key=lambda own: data.metric.sign * data.metric.validation_score(own)),
             data.metric,
         ),
     )
@@ -107,5 +107,7 @@ def _is_supported(blend: Predictions, best: Predictions, metric: Metric) -> bool
     """
     smooth = smooth_metric(blend.task, metric)
     (noise,) = gap_noises(blend, [best], metric)
-    is_close = metric.sign * (metric.score(blend) - metric.score(best)) >= -noise
+    is_close = (
+        metric.sign * (metric.validation_score(blend) - metric.validation_score(best)) >= -noise
+    )
     return bool(is_close and smooth.sign * (smooth.score(blend) - smooth.score(best)) >= 0)

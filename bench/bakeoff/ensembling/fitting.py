@@ -159,7 +159,7 @@ def _fit_ensemble(search: SearchResult, repeat: Repeat, seconds: float | None) -
         ensemble = replace(
             ensemble,
             out_of_fold=validation.outputs,
-            validation_score=repeat.data.metric.score(validation),
+            validation_score=repeat.data.metric.validation_score(validation),
             temperature=temperature,
             threshold=validation.threshold,
         )

@@ -47,7 +47,9 @@ def metric_of(study: Study, dataset: Dataset, folder: Path) -> Metric:
     else:
         metric = get_metric(name) if name else default_metric(task)
     if study.higher_is_better not in (None, metric.higher_is_better):
-        raise BadInput(f"higher_is_better is for your own metric; {metric.name} has its direction")
+        raise BadInput(
+            f"higher_is_better is for your own metric; the direction of {metric.name} is fixed"
+        )
     if metric.stock_name == COST and not rule.costs:
         raise BadInput("the metric cost needs false_positive_cost or false_negative_cost")
     parts = [metric.definition, *(f"{key} {value:g}" for key, value in given.items())]

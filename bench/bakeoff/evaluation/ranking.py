@@ -50,7 +50,10 @@ class Ranking:
         few = f" The tests need at least {_LEAST_DATASETS} data sets." * (
             self.datasets < _LEAST_DATASETS
         )
-        return f"There is no overall winner: {first['model']} has {lead}, but cannot be told from {listed(ties)}.{few}"
+        return (
+            f"There is no overall winner: {first['model']} has {lead}, "
+            f"but is not significantly ahead of {listed(ties)}.{few}"
+        )
 
 
 def rank_models(ranks: pd.DataFrame, errors: pd.DataFrame) -> Ranking:

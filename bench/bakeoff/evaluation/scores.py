@@ -92,8 +92,11 @@ def evaluate(comparison: Comparison, results: Sequence[ModelResult]) -> Evaluati
 
 def default_model(comparison: Comparison, results: Sequence[ModelResult]) -> str:
     """Never chosen on held-out rows. A model without a validation score ranks last."""
-    if any(result.is_preferred and result.repeat == results[0].repeat for result in results):
+    # The first repeat's models are the saved ones, and later repeats validate on its test rows.
+    first = [result for result in results if result.repeat == results[0].repeat]
+    if any(result.is_preferred for result in first):
         return BLEND
+    results = first if comparison.held_out else results
 
     def score(result: ModelResult) -> float:
         if comparison.held_out or result.outputs is None:

@@ -139,6 +139,11 @@ class Metric:
         rows = len(predictions.truth)
         return float(self.resample(predictions, np.zeros(rows, int), np.ones((1, 1), int))[0])
 
+    def validation_score(self, predictions: Predictions) -> float:
+        """A model that cannot meet a bound must not outscore one that can, so it counts as flagging no row."""
+        meets = self.rule.is_met(predictions)
+        return self.score(predictions if meets else replace(predictions, threshold=1.0))
+
     def resample(self, predictions: Predictions, unit: Array, counts: Array) -> Array:
         """A score for each row of `counts`, which says how often each unit of rows is drawn."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -87,6 +87,16 @@ class ThresholdRule:
         """For a model without validation rows. Under costs, it is the best for true probabilities."""
         return self.fixed or (self.costs[0] / sum(self.costs) if self.costs else 0.5)
 
+    def _shortfall(self, at: Confusion) -> Array:
+        precision = np.maximum((self.min_precision or 0) - at.precision, 0)
+        return np.asarray(precision + np.maximum((self.min_recall or 0) - at.recall, 0))
+
+    def is_met(self, predictions: Predictions) -> bool:
+        if not (self.min_precision or self.min_recall):
+            return True
+        at = Confusion.at(predictions, np.array([predictions.threshold]))
+        return bool(self._shortfall(at)[0] <= 1e-12)
+
     def choose(
         self, predictions: Predictions, metric: str, merit: Callable[[Predictions], float] | None
     ) -> float:
@@ -97,8 +107,7 @@ class ThresholdRule:
         cuts = _cuts(predictions.outputs[:, 1])
         at = Confusion.at(predictions, cuts)
         # Where no cut meets the bound, those that come nearest stand in.
-        lacking = np.maximum((self.min_precision or 0) - at.precision, 0)
-        lacking += np.maximum((self.min_recall or 0) - at.recall, 0)
+        lacking = self._shortfall(at)
         allowed = lacking <= lacking.min() + 1e-12
         if self.costs:
             merits = -(self.costs[0] * at.fp + self.costs[1] * at.fn)

@@ -17,7 +17,7 @@ _LISTED_NUMBERS, _LISTED_ROWS = 5, 10
 
 
 def best_predictions(run: Run) -> pd.DataFrame:
-    return run.predictions[run.predictions["model"] == run.best]
+    return run.predictions_of(run.best)
 
 
 def class_name(run: Run, label: Any) -> str:
@@ -184,11 +184,7 @@ def worst_rows(run: Run) -> pd.DataFrame:
     if run.target.task != "regression" or len(run.target.names) > 1:
         return pd.DataFrame()
     rows = best_predictions(run).assign(error=lambda rows: rows["prediction"] - rows["truth"])
-    worst = (
-        rows.sort_values("error", key=abs, ascending=False)
-        .drop_duplicates("row")
-        .head(_LISTED_ROWS)
-    )
+    worst = rows.sort_values("error", key=abs, ascending=False).head(_LISTED_ROWS)
     return worst[["row"]].join(
         worst[["truth", "prediction", "error"]].map(lambda value: format_score("", value))
     )
@@ -208,12 +204,10 @@ def class_scores(run: Run) -> pd.DataFrame | None:
     table = []
     for name, suffix, label in cases:
         actual, predicted = rows[f"truth{suffix}"] == label, rows[f"prediction{suffix}"] == label
-        hits = (actual & predicted).sum()
-        shares = {
-            "precision": predicted.sum(),
-            "recall": actual.sum(),
-            "F1": (actual.sum() + predicted.sum()) / 2,
-        }
+        hits, flagged, present = (
+            (rows.get("weight", 1) * part).sum() for part in (actual & predicted, predicted, actual)
+        )
+        shares = {"precision": flagged, "recall": present, "F1": (present + flagged) / 2}
         table.append(
             {"class": name, "rows": actual.sum()}
             | {key: f"{hits / total:.2f}" if total else "-" for key, total in shares.items()}

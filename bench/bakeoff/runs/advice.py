@@ -7,7 +7,9 @@ from bakeoff.metrics.metric import short_name
 from bakeoff.study import BLEND
 
 
-def advice(summary: pd.DataFrame, pairs: pd.DataFrame, default: str | None, held_out: bool) -> str:
+def advice(
+    summary: pd.DataFrame, pairs: pd.DataFrame, default: str | None, held_out: bool, repeats: int
+) -> str:
     """The reason is always validation, which made the choice. The test rows only say how it fares."""
     if default is None:
         return "There is no model to use, because all of them failed."
@@ -28,8 +30,10 @@ def advice(summary: pd.DataFrame, pairs: pd.DataFrame, default: str | None, held
             "no single model is clearly better on validation, and an average depends less on luck",
         )
     elif pd.isna(row["validation_score"]):
+        reason = "it is listed first, and fixed recipes have no validation score to choose by"
+    elif repeats > 1:
         reason = (
-            "it is the study's first model, and fixed recipes have no validation score to choose by"
+            "it is the best single model on validation in the first repeat, whose models are saved"
         )
     else:
         reason = f"it is the best single model on validation, with {format_score(metric, row['validation_score'])}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bakeoff.atomic import PARTIAL
-from bakeoff.errors import BadInput, RunFailed
+from bakeoff.errors import BadInput, FolderTaken, RunFailed
 from bakeoff.runs.folder import (
     FACTS,
     LOCK,
@@ -92,11 +92,11 @@ def claim(
 ) -> Iterator[RunFolder]:
     path = out or _default_folder(name, identity)
     if obstacle := _obstacle(path, identity, fresh):
-        raise BadInput(obstacle)
+        raise FolderTaken(obstacle)
     with locked(path):
         # Another run may have come and gone since the look above.
         if obstacle := _obstacle(path, identity, fresh):
-            raise BadInput(obstacle)
+            raise FolderTaken(obstacle)
         state = read_state(path)
         if fresh or state is None or state.being_cleared is not None:
             # Marked first, so that a half-cleared folder is never taken for a run to resume.

@@ -68,6 +68,7 @@ class RunFacts(TypedDict):
     best: str | None
     held_out: bool
     has_blend: NotRequired[bool]
+    is_weighted: NotRequired[bool]
     finished_at: str
     study: dict[str, Any]
     sources: NotRequired[dict[str, str]]

@@ -32,6 +32,10 @@ class NewRows:
     """None for a sparse matrix."""
     style: Style = Style(".")  # noqa: RUF009 - it is frozen
 
+    def column_of(self, role: str) -> str | None:
+        """The name of the weights or the groups, if training had a column of them."""
+        return next((column.name for column in self.schema.columns if column.kind == role), None)
+
     def warn_of_broken_columns(self, profile: Profile, ensemble: Ensemble) -> None:
         if self.table is None:
             return
@@ -64,7 +68,7 @@ def read_new_rows(schema: Schema, rows: Any, reading: Reading, inputs: Collectio
     if schema.matrix_width is not None:
         if getattr(rows, "shape", ())[1:] != (schema.matrix_width,):
             raise BadInput(
-                f"this run learned from a matrix, and predicts from one of {schema.matrix_width} columns, in Python"
+                f"this run was trained on a matrix; in Python, pass one of {schema.matrix_width} columns"
             )
         return NewRows(schema, matrix_features(rows, inputs))
     only_words = all(column.kind in _WORDED for column in schema.inputs)

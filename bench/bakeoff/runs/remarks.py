@@ -38,7 +38,7 @@ def _on_logs(run: Run) -> Iterator[str]:
         failed = ((run.trials["model"] == name) & (run.trials["state"] == "failed")).sum()
         if logs and (failed or isinstance(row["error"], str)):
             count = f"{counted(failed, 'trial')} of {name} failed. " * bool(failed)
-            more = f", and {len(logs) - 1:,} more beside it" * (len(logs) > 1)
+            more = f", and {len(logs) - 1:,} more in that folder" * (len(logs) > 1)
             yield f"{count}The traceback and output of {name} are in {os.path.relpath(logs[0])}{more}."
 
 
@@ -98,12 +98,12 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     validated = held_out and run.summary["validation_score"].notna().any()
     if run.facts["has_blend"] and held_out:
         yield _on_blend(run)
-    is_best = validated and run.best in run.facts["study"]["models"]
-    yield f"* {'is best on validation, and ' if is_best else ''}is what predict uses by default."
+    is_best = bool(validated) and run.best in run.facts["study"]["models"]
+    yield f"* marks the model that predict uses by default{', the best on validation' * is_best}."
     if limit := run.facts["study"].get("time_limit"):
         yield (
-            f"The models shared {limit:g} s by how well they did, so their times were not equal. "
-            "--budget gives each the same."
+            f"Better models got more of the {limit:g} s, so their times were not equal. "
+            "Use --budget for equal times."
         )
     if better := _better_than_default(run, rows):
         yield (
@@ -116,7 +116,7 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     yield f"Always guessing the {guess} would score {score}."
     if averaged := [row for row in rows if row["members"] > 1 and row["trials"]]:
         singles = _scores(averaged, "best_trial_score")
-        yield f"A model with several members is their average. Its best trial alone scored, on validation: {singles}."
+        yield f"Models with several members are ensembles. Their best single trials on validation: {singles}."
     if held_out and first["repeated_rows"]:
         yield (
             f"{first['repeated_rows']:,.0f} of {first['test_rows']:,.0f} test rows repeat a "
@@ -125,7 +125,7 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
     if (looks := run.summary["test_looks"].max()) > 1:
         yield f"This run was extended or redone, so a model has been scored {looks} times on the test rows."
     if run.facts["study"]["refit_all"] and REFIT not in run.failures(run.best):
-        yield "predict --all-rows uses a refit on all rows, test rows included. It is unscored."
+        yield "predict --all-rows uses a refit on all rows, test rows included. It has no test score."
 
 
 def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
@@ -136,11 +136,12 @@ def _on_costs(run: Run, rows: list[Any]) -> Iterator[str]:
             yield f"{name} overran its budget by {row['overrun_seconds']:.1f} s."
         if row["cut_short"] or (row["trials"] and name not in with_complete_trial):
             what = "its final fit was cut short" if row["cut_short"] else "no trial ran to its end"
-            yield f"The budget was too small for {name}: {what}. A larger one extends this run."
+            flag = "--time-limit" if run.facts["study"].get("time_limit") else "--budget"
+            yield f"The budget was too small for {name}: {what}. Run again with a larger {flag} to continue."
         tried = run.trials["state"][(run.trials["model"] == name)] != "pruned"
         size = run.details["models"][name]["grid_size"]
         if size and (count := tried.sum() // run.facts["study"]["repeats"]) < size:
-            yield f"{name} reached {count} of its grid's {size} points. More time or trials go on."
+            yield f"{name} reached {count} of its grid's {size} points. A larger --budget or --trials continues it."
     if was_busy(busy := run.summary["other_cores"].max(), run.facts["machine"]["cores"]):
         yield (
             f"The machine was busy: other programs used up to {busy:.1f} of its cores, "

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bakeoff.data.loading import read_role, rows_with_target
 from bakeoff.data.targets import Target, encode_target, with_test_classes
 from bakeoff.errors import BadInput
 from bakeoff.evaluation.intervals import PairedBootstrap
+from bakeoff.evaluation.own_metric import OwnMetric
 from bakeoff.metrics.metric import Metric
 from bakeoff.metrics.predictions import Predictions
 from bakeoff.models.ensemble import Ensemble
@@ -30,6 +32,8 @@ def score_models(
         warnings.warn(note, stacklevel=3)
     places = given.index.get_indexer(known.index)
     target = with_test_classes(target, known)
+    if isinstance(own := metric.function, OwnMetric) and own.labels:
+        metric = replace(metric, function=replace(own, labels=target.classes[0]))
     truth, features = encode_target(target, known, rows.style), rows.features.take(places)
     if metric.domain and metric.domain.excludes(truth).any():
         raise BadInput(f"the metric {metric.name} needs a target {metric.domain.needs}")
@@ -57,8 +61,7 @@ def score_models(
 
 def _targets(rows: NewRows, y: Any, target: Target) -> pd.DataFrame:
     if y is not None:
-        task = "regression" if target.task == "regression" else "classification"
-        (frame,) = target_frames([(y, None, len(rows.features))], task)
+        (frame,) = target_frames([(y, None, len(rows.features))], target.kind)
         if frame.shape[1] != len(target.names):
             raise BadInput(f"y has {frame.shape[1]} columns; expected {len(target.names)}")
         return frame.set_axis(list(target.names), axis=1)
@@ -70,9 +73,7 @@ def _targets(rows: NewRows, y: Any, target: Target) -> pd.DataFrame:
 
 
 def _role(rows: NewRows, role: str, places: Array) -> Array | None:
-    """The weights or the groups, if training had a column of them."""
-    name = next((column.name for column in rows.schema.columns if column.kind == role), None)
-    if name is None or rows.table is None:
+    if (name := rows.column_of(role)) is None or rows.table is None:
         return None
     if name not in rows.table.frame:
         raise BadInput(f"the rows lack the {role} column {name!r}, which the test scores used")

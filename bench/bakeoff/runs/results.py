@@ -49,6 +49,7 @@ def save(
         best=evaluation.default,
         held_out=comparison.held_out,
         has_blend=bool(evaluation.scores.keys() - comparison.study.models),
+        is_weighted=comparison.dataset.rows.weight is not None,
         finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
         study=as_json_values(comparison.study.model_dump() | {"metric": comparison.metric.name}),
         sources=_sources(comparison.study, code_folder, folder.path),

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from html import escape
@@ -27,6 +28,7 @@ from bakeoff.runs.labels import prediction_columns, value_columns
 from bakeoff.runs.leaderboard import leaderboard
 from bakeoff.runs.new_rows import read_new_rows
 from bakeoff.runs.ownership import model_files
+from bakeoff.search.records import NO_TIME
 from bakeoff.study import ALL_MODELS, Reading, validated
 
 
@@ -58,7 +60,13 @@ class Run:
     @property
     def advice(self) -> str:
         """Which model to use, and why. It is the one that `predict` uses."""
-        return advice(self.summary, self.comparisons, self.facts["best"], self.facts["held_out"])
+        return advice(
+            self.summary,
+            self.comparisons,
+            self.facts["best"],
+            self.facts["held_out"],
+            self.facts["study"]["repeats"],
+        )
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -102,6 +110,12 @@ class Run:
         """Why parts beside the scored model are missing, such as its importances."""
         return dict(self.details["models"].get(model, {}).get("failures", {}))
 
+    @property
+    def has_failures(self) -> bool:
+        """Getting no time under a time limit is no failure."""
+        lacks_refit = any(REFIT in self.failures(name) for name in self.summary["model"])
+        return lacks_refit or bool((self.summary["error"].dropna() != NO_TIME).any())
+
     def logs(self, model: str) -> list[Path]:
         """The tracebacks and output of a model's failed trials and fits, the earliest first."""
         return sorted(
@@ -127,7 +141,8 @@ class Run:
     @cached_property
     def target(self) -> Target:
         stored = self.facts["target"]
-        return Target(stored["task"], tuple(stored["names"]), tuple(map(tuple, stored["classes"])))
+        names, classes = tuple(stored["names"]), tuple(map(tuple, stored["classes"]))
+        return Target(stored["task"], names, classes, case=stored.get("case", Target.case))
 
     @cached_property
     def schema(self) -> Schema:
@@ -213,6 +228,10 @@ class Run:
         new = read_new_rows(self.schema, rows, validated(Reading, reading), inputs)
         new.warn_of_broken_columns(self.facts["profile"], next(iter(models.values())))
         tested = self.summary.set_index("model")[["score", "ci_low", "ci_high"]].add_prefix("test_")
+        if self.facts.get("is_weighted") and not new.column_of("weight"):
+            warnings.warn(
+                "the test scores are weighted, but these rows have no weights", stacklevel=2
+            )
         return score_models(models, new, y, self.target, metric).join(tested, on="model")
 
     def estimator(self, model: str | None = None, all_rows: bool = False) -> Any:
@@ -239,10 +258,14 @@ class Run:
         """Varies one parameter at a time from a model's best configuration; see `bakeoff.ablate`."""
         return bakeoff.ablate(self, model, params, **settings)
 
+    def predictions_of(self, model: str) -> pd.DataFrame:
+        """In the first repeat, whose models are the saved ones."""
+        rows = self.predictions[self.predictions["model"] == model]
+        return rows[rows["repeat"] == 0] if "repeat" in rows else rows
+
     def scored_predictions(self, model: str) -> Predictions:
         """Of a model of two classes, on the test rows of the first repeat."""
-        rows = self.predictions[self.predictions["model"] == model]
-        rows = rows[rows["repeat"] == 0] if "repeat" in rows else rows
+        rows = self.predictions_of(model)
         labels, weight = (
             self.target.classes[0],
             rows["weight"].to_numpy() if "weight" in rows else None,

@@ -113,7 +113,9 @@ class Suite:
 
     @property
     def has_failures(self) -> bool:
-        return bool(self.scores["error"].notna().any())
+        return bool(self.errors or any(self.unsuited.values())) or any(
+            run.has_failures for run in self.runs.values()
+        )
 
     @property
     def remarks(self) -> list[str]:

@@ -88,7 +88,7 @@ def _cross_validate(data: SearchData, spec: TrialSpec, deadline: float) -> Trial
             _note_fits(trial, list(folds.values()))
         scored = folds or {step: fold}
         outputs = np.concatenate([done.outputs for done in scored.values()])
-        score = metric.score(data.out_of_fold(outputs, list(scored)))
+        score = metric.validation_score(data.out_of_fold(outputs, list(scored)))
         is_last, now = step == steps[-1], time.monotonic()
         is_cut = fold.fit.cut_short and not spec.keeps_cut_fits
         if math.isfinite(score) and not is_cut:
@@ -148,7 +148,7 @@ def _complete(
         ]
     metric, smooth = data.metric, smooth_metric(data.problem.task, data.metric)
     predictions = data.out_of_fold(np.concatenate([fold.outputs for fold in folds.values()]))
-    if not math.isfinite(score := metric.score(predictions)):
+    if not math.isfinite(score := metric.validation_score(predictions)):
         raise FloatingPointError(f"{metric.name} is not a number on the validation rows")
     trial.steps[max(folds)] = score
     trial = replace(
