@@ -14,6 +14,7 @@ from bakeoff import workflow
 from bakeoff.evaluation.scores import default_model
 from bakeoff.metrics.blending import blend_weights, fit_temperature
 from bakeoff.metrics.predictions import Predictions
+from bakeoff.runs.leaderboard import leaderboard
 from bakeoff.runs.remarks import remarks
 from bakeoff.study import ALL_MODELS
 from faulty import Faulty
@@ -186,6 +187,12 @@ def test_the_cheaper_of_two_bags_is_known_from_the_time_of_their_trials(monkeypa
     verdict = compare(churn_table(), target="churn", models=models).verdict
     assert "quick is the cheaper" in verdict
     assert float(verdict.split(" against ")[-1].split()[0]) >= 5 * 0.4 / 2
+
+
+def test_a_model_that_got_no_time_is_not_shown_as_failed():
+    run = limited(churn_table(), target="churn", time_limit=0.01, models="linear,forest,xgboost")
+    assert "no time" in leaderboard(run.summary, True)["accuracy"].tolist()
+    assert not run.has_failures
 
 
 def test_a_resumed_run_gives_its_last_repeat_only_its_share_of_the_limit():

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bakeoff.evaluation.verdict import format_score
 from bakeoff.metrics.metric import short_name
+from bakeoff.search.records import NO_TIME
 
 
 def leaderboard(summary: pd.DataFrame, held_out: bool) -> pd.DataFrame:
@@ -20,9 +21,10 @@ def _line(row: Any, held_out: bool) -> dict[str, str]:
         format_score(row["metric"], row[key]) for key in ("score", "validation_score")
     )
     one_fit = row.get("single_fit_seconds")
+    missing = "no time" if row["error"] == NO_TIME else "failed"
     return {
         "model": row["model"] + " *" * bool(row["best"]),
-        short_name(row["metric"]): "failed" if pd.isna(row["score"]) else score,
+        short_name(row["metric"]): missing if pd.isna(row["score"]) else score,
         "95% interval": _interval(row) if held_out else "-",
         "validation": validation,
         "trials": str(row["trials"]),

@@ -111,9 +111,8 @@ def _on_scores(run: Run, rows: list[Any]) -> Iterator[str]:
             "a model that is picked by its test score may do a little worse on new rows."
         )
     yield from _on_decisions(run)
-    guess = "mean" if run.target.task == "regression" else "commonest class"
     score = format_score(first["metric"], first["guess_score"])
-    yield f"Always guessing the {guess} would score {score}."
+    yield f"A constant guess, which ignores the inputs, would score {score}."
     if averaged := [row for row in rows if row["members"] > 1 and row["trials"]]:
         singles = _scores(averaged, "best_trial_score")
         yield f"Models with several members are ensembles. Their best single trials on validation: {singles}."
