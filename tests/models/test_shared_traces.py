@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import FunctionTransformer
 
+from bakeoff import KerasMLPRegressor
 from bakeoff.models.neural import sharing, wrappers
 from bakeoff.models.neural.general import keras, tf
 
@@ -50,13 +51,24 @@ def assert_same_fit(ours, stock):
 
 
 def test_clearing_the_kernel_cache_leaves_models_and_traces_working(monkeypatch):
-    monkeypatch.setattr(sharing, "MODELS_BETWEEN_CLEARINGS", 1)
+    monkeypatch.setattr(sharing, "FITS_BETWEEN_CLEARINGS", 1)
     first, second, stock = (
         side.KerasRegressor(build, random_state=0, **FIT).fit(X, Y)
         for side in (wrappers, wrappers, wrappers.stock)
     )
     assert_same_fit(first, stock)
     assert_same_fit(second, stock)
+
+
+def test_the_mlp_clears_the_kernel_cache_though_it_builds_no_keras_model(monkeypatch):
+    clearings = []
+    monkeypatch.setattr(sharing, "FITS_BETWEEN_CLEARINGS", 2)
+    monkeypatch.setattr(
+        type(sharing.context()), "clear_kernel_cache", lambda _: clearings.append(1)
+    )
+    for _ in range(4):
+        KerasMLPRegressor(epochs=1).fit(X, Y)
+    assert len(clearings) == 2
 
 
 def test_equal_architectures_share_and_a_trace_keeps_no_model():

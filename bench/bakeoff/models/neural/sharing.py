@@ -16,7 +16,7 @@ from tensorflow.python.eager.context import context
 from bakeoff.models.digest import Digest
 from bakeoff.models.neural.tracing import Trace
 
-MOST_TRACES, MODELS_BETWEEN_CLEARINGS = 48, 25
+MOST_TRACES, FITS_BETWEEN_CLEARINGS = 48, 25
 # Keras's records of names, ids, earlier calls and fits. No trace depends on them.
 _BOOKKEEPING = {
     "build", "quantize", "stop_training", "stop_evaluating", "stop_predicting",
@@ -125,10 +125,10 @@ def shared_trace(
     return partial(trace, captures=own)
 
 
-_models_built = itertools.count(1)
+_fits = itertools.count(1)
 
 
 def forget_old_kernels() -> None:
     """TensorFlow caches a kernel for every variable that it ever made. Only setting a seed clears them."""
-    if next(_models_built) % MODELS_BETWEEN_CLEARINGS == 0:
+    if next(_fits) % FITS_BETWEEN_CLEARINGS == 0:
         context().clear_kernel_cache()

@@ -102,10 +102,6 @@ class CompiledWrapper(stock.BaseWrapper):
         finally:
             self.random_state = given
 
-    def _build_keras_model(self) -> Any:
-        forget_old_kernels()
-        return super()._build_keras_model()
-
     def _rng(self, purpose: int) -> np.random.Generator:
         seed = self._random_state
         seed = check_random_state(None).randint(2**31 - 1) if seed is None else seed
@@ -126,6 +122,7 @@ class CompiledWrapper(stock.BaseWrapper):
         initial_epoch: int,
         **given: Any,
     ) -> None:
+        forget_old_kernels()
         # SciKeras has made `_fit_callbacks` of the estimator's own.
         arguments = self._routed("fit", self._fit_kwargs) | given
         arguments["callbacks"] = [
