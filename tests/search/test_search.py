@@ -168,6 +168,19 @@ def test_a_trial_that_is_cut_short_is_never_ranked():
     assert {member["trial"] for member in run.details["models"]["own"]["members"]} == {0}
 
 
+class TooSlowToCrossValidate(Patient):
+    def space(self, data):
+        return {"endless": True, "unused": {"low": 0.0, "high": 1.0}}
+
+
+def test_a_budget_that_is_too_small_for_a_bag_goes_to_one_fit():
+    run = compare(ROWS, target="churn", models={"own": TooSlowToCrossValidate()}, budget=5, folds=5)
+    (row,) = run.summary.itertuples()
+    assert set(run.trials["error"]) == {CUT_SHORT}
+    # Doomed trials would otherwise take it all, and leave the fit its least time of 2 seconds.
+    assert row.fit_seconds > 2.8
+
+
 def test_a_budget_is_used_and_kept():
     models = {"own": {"estimator": Faulty(pause=0.05), "params": FREE_C}}
     (row,) = compare(ROWS, target="churn", models=models, budget=4).summary.itertuples()

@@ -15,6 +15,8 @@ from bakeoff.search.time_limit import search_together
 from bakeoff.text import counted
 
 _FIRST_FIT_SECONDS = 10.0
+_FALLBACK_SHARE = 0.8
+"""Of the time that is left when cross-validation proves too slow. Cheaper trials may try the rest."""
 
 
 def search(models: Sequence[NamedModel], repeat: Repeat, mirror: Mirror) -> list[SearchResult]:
@@ -70,7 +72,9 @@ def _seconds_left(search: ModelSearch) -> float:
     if budget.seconds is None:
         return math.inf
     if search.model.is_bagged:
-        return budget.seconds - search.spent
+        # A bag needs no final fit, unless the budget is too small for its trials.
+        cut_at = budget.seconds if search.best else search.first_cut_at or budget.seconds
+        return budget.seconds - _FALLBACK_SHARE * (budget.seconds - cut_at) - search.spent
     in_a_row = math.ceil(
         (budget.most_members if search.model.spec.ensembles else 1) / repeat.pool.size
     )

@@ -63,6 +63,8 @@ class ModelSearch:
         self.limit *= model.spec.search != "none"
         self.running: dict[int, tuple[float, float]] = {}
         """For each running trial: when it began, and when its time is up."""
+        self.first_cut_at: float | None = None
+        """When the present budget first cut a trial short."""
         self._out_of_fold: dict[int, Array] = {}
         self.start_clock(log.spent)
 
@@ -177,6 +179,8 @@ class ModelSearch:
                 replace(started, state="failed", error=result.reason, seconds=self.spent - began)
             )
         trial = replace(result.trial, ended_at=self.spent)
+        if trial.error == CUT_SHORT:
+            self.first_cut_at = self.first_cut_at or trial.ended_at
         best = self.shortlist.best([*self.best, trial])
         is_listed = trial in best
         if is_listed and result.out_of_fold is not None:
