@@ -32,8 +32,8 @@ dashboard: $(VENV)/ready ## Open the Optuna dashboard for DIR (default: the run 
 test: $(VENV)/ready ## Run the tests
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or long or scores or classics or chaos)'
 
-test-slow: $(VENV)/ready ## Test the classics, the manual's examples, clusters and killed runs
-	$(BIN)/pytest -n 2 -m '(slow or classics) and not scores'
+test-slow: $(VENV)/ready ## Test the classics, the manual's examples, clusters, budgets and failures
+	$(BIN)/pytest -n 2 -m '(slow or classics) and not (scores or long)'
 
 test-long: $(VENV)/ready ## Test 200 random Keras models, and every kind of damage to a run folder
 	$(BIN)/pytest -n 2 -m long

@@ -70,6 +70,7 @@ def test_bad_input_gets_one_line_status_2_and_no_folder():
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_makes_the_status_1():
     Path("study.toml").write_text(
         'trials = 1\n[data]\nbuiltin = "plane"\nrows = 60\n[models.linear]\n'

@@ -19,6 +19,7 @@ def skewed(rows, seed=0):
     return pd.DataFrame({"x": x, "y": 20.0**x * rng.lognormal(size=rows)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "best"),
     [("mae", 20), ("rmsle", 20.6), ("mape", 7.4), ("poisson", 33), ("gamma", 33)],

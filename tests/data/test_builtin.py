@@ -40,6 +40,7 @@ def test_a_file_is_downloaded_once_and_only_with_the_right_hash(mirror, monkeypa
     assert builtin.fetch("file").read_bytes() == b"right"
 
 
+@pytest.mark.slow
 def test_nothing_stands_in_for_reuters(mirror):
     optional = cli("run", "reuters", "--if-available")
     assert (

@@ -65,6 +65,7 @@ def test_an_edit_changes_the_digest_in_the_same_process(way):
     assert not first.doubt
 
 
+@pytest.mark.slow
 def test_unchanged_code_has_one_digest_in_every_process_and_place():
     script = (
         "import sys, pathlib\nfrom bakeoff.models.user_code import UserCode\n"
@@ -93,6 +94,7 @@ def test_two_studies_each_get_their_own_module(monkeypatch):
         del sys.modules["mine"], sys.modules["helper"]
 
 
+@pytest.mark.slow
 def test_a_notebooks_class_follows_its_globals_after_a_run():
     cell = {"__name__": "__main__"}
     exec(SHRUNK, cell)

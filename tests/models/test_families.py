@@ -148,6 +148,7 @@ class Centroids(bakeoff.ModelFamily):
 """
 
 
+@pytest.mark.slow
 def test_a_family_of_another_package_is_found_by_its_entry_point():
     Path("site/centroids-1.0.dist-info").mkdir(parents=True)
     Path("site/centroids.py").write_text(FAMILY)

@@ -48,6 +48,7 @@ def test_a_run_and_its_stored_mlp_ignore_the_users_settings():
     )
 
 
+@pytest.mark.slow
 def test_a_worker_that_others_started_loads_keras_on_tensorflow():
     # Keras's NumPy backend is always there to be found, and cannot train.
     program = (

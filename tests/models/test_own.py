@@ -43,6 +43,7 @@ def wavy(x):
 """
 
 
+@pytest.mark.slow
 def test_own_models_need_trust_but_not_their_source():
     Path("study").mkdir()
     churn_table().to_csv("study/rows.csv", index=False)

@@ -228,6 +228,7 @@ class Talkative(Faulty):
         return super().fit(X, y)
 
 
+@pytest.mark.slow
 def test_a_failed_trial_keeps_its_traceback_and_output():
     faults = {"fault": ["colours", "crash", "hang", "none"]}
     models = {"own": {"estimator": Talkative(), "search": "grid", "params": faults}}

@@ -142,6 +142,7 @@ def test_the_report_is_whole_offline_and_fits_a_phone(browser, churn_run):
     assert "<table" in churn_run._repr_html_()
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_failures_are_grouped(browser, churn_run):
     label, name = "<img src=x onerror=alert(1)>", r"$\bad{$ </td><script>"
     frame = (

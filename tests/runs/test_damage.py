@@ -69,6 +69,7 @@ def test_reading_commands(intact, damage, monkeypatch):
             assert len(optuna.get_all_study_names("sqlite:///run/optuna.db")) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["halved", *long("missing", "emptied")])
 def test_the_same_command_mends_the_folder(damage):
     settings, refused = SETTINGS | {"models": "linear"}, set()
@@ -86,6 +87,7 @@ def test_the_same_command_mends_the_folder(damage):
     assert refused == {"state.json"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["halved", *long("missing", "emptied")])
 def test_a_search_with_damaged_files_is_extended_rightly(damage):
     settings = SETTINGS | {"models": "linear"}

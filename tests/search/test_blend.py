@@ -150,6 +150,7 @@ def test_time_goes_to_the_model_that_pays_and_a_larger_limit_extends_the_run():
     assert set(first["C"]) < set(later["C"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"folds": 1}, {"time": "joined"}])
 def test_a_limit_that_is_too_short_or_a_model_that_hangs_still_leaves_a_model(settings):
     frame = churn_table()

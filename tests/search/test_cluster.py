@@ -109,6 +109,7 @@ def test_results_equal_the_local_ones_when_a_worker_dies_and_another_joins(dask,
             compare(ROWS, target="churn", scheduler=client, fresh=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not POSTGRES, reason="no PostgreSQL server: set BAKEOFF_TEST_POSTGRES to its URL"
 )

@@ -31,6 +31,7 @@ ROWS = churn_table(150)
 FREE_C = {"C": {"low": 1e-4, "high": 10.0, "log": True}}
 
 
+@pytest.mark.slow
 def test_the_clock_steers_nothing_under_trials():
     class Jittery(Faulty):
         def fit(self, X, y):
@@ -109,6 +110,7 @@ def test_a_small_space_is_tried_once_and_scored_as_scikit_learn_would(search):
         assert trial.value == pytest.approx(log_loss(train["churn"], chances))
 
 
+@pytest.mark.slow
 def test_bad_trials_fail_with_their_reason_and_the_search_goes_on():
     faults = {
         "estimator": Faulty(),
@@ -126,6 +128,7 @@ def test_bad_trials_fail_with_their_reason_and_the_search_goes_on():
     assert run.summary["score"][0] > 0.7
 
 
+@pytest.mark.slow
 def test_a_hang_ends_with_the_budget():
     faults = {"estimator": Faulty(), "search": "grid", "params": {"fault": ["hang", "none"]}}
     run = compare(ROWS, target="churn", models={"own": faults}, budget=2)
@@ -134,6 +137,7 @@ def test_a_hang_ends_with_the_budget():
     assert run.summary["score"][0] > 0.7
 
 
+@pytest.mark.slow
 def test_a_model_that_always_fails_leaves_the_others_reported():
     diverging = {"params": {"optimizer": "sgd", "learning_rate": 1e12, "epochs": 9}}
     run = compare(ROWS, target="age", models={"mlp": diverging, "linear": {}}, trials=1)
@@ -173,6 +177,7 @@ class TooSlowToCrossValidate(Patient):
         return {"endless": True, "unused": {"low": 0.0, "high": 1.0}}
 
 
+@pytest.mark.slow
 def test_a_budget_that_is_too_small_for_a_bag_goes_to_one_fit():
     run = compare(ROWS, target="churn", models={"own": TooSlowToCrossValidate()}, budget=5, folds=5)
     (row,) = run.summary.itertuples()
@@ -181,6 +186,7 @@ def test_a_budget_that_is_too_small_for_a_bag_goes_to_one_fit():
     assert row.fit_seconds > 2.8
 
 
+@pytest.mark.slow
 def test_a_budget_is_used_and_kept():
     models = {"own": {"estimator": Faulty(pause=0.05), "params": FREE_C}}
     (row,) = compare(ROWS, target="churn", models=models, budget=4).summary.itertuples()
@@ -219,6 +225,7 @@ def test_a_poor_trial_ends_on_the_screening_sample(tmp_path):
     assert (most_rows.reindex(complete["C"], method="nearest") >= 4_480).all()
 
 
+@pytest.mark.slow
 def test_a_users_optuna_logging_is_left_alone():
     code = (
         "import optuna, numpy, bakeoff; optuna.logging.set_verbosity(optuna.logging.DEBUG)\n"
@@ -230,6 +237,7 @@ def test_a_users_optuna_logging_is_left_alone():
     assert (done.stdout, done.stderr) == ("10\n", "")
 
 
+@pytest.mark.slow
 def test_a_larger_budget_counts_what_was_spent():
     models = {"own": {"estimator": Faulty(pause=0.02), "params": FREE_C}}
     first = compare(ROWS, target="churn", models=models, budget=1.5, out="run")
@@ -283,6 +291,7 @@ def test_memory_is_flat_over_a_thousand_mlp_trials(monkeypatch):
     assert used[20] < 1.2 * used[2], used
 
 
+@pytest.mark.slow
 def test_a_grid_that_ran_out_of_time_is_completed_by_a_larger_budget():
     grid = {"estimator": Faulty(pause=0.15), "search": "grid", "params": {"C": list(range(1, 11))}}
     first = compare(ROWS, target="churn", models={"own": grid}, budget=0.2, out="run")
