@@ -38,10 +38,11 @@ def measure(name: str) -> pd.DataFrame:
     for figure in (run.path / "figures").iterdir():
         if (wanted := FIGURES / f"{name}--{figure.name}").as_posix() in GALLERY.read_text():
             shutil.copy(figure, wanted)
-    summary, details = run.summary, run.details["models"]
+    details, specs = run.details["models"], run.facts["study"]["models"]
+    summary = run.summary[run.summary["model"].isin(specs)]  # without the blend
     losses = [details[model]["curves"].get("training loss", {}) for model in summary["model"]]
     return summary[["study", "model", "metric"]].assign(
-        published=[run.facts["study"]["models"][model]["published"] for model in summary["model"]],
+        published=[specs[model]["published"] for model in summary["model"]],
         measured=summary["score"],
         by_seed=[_accuracy_by_repeat(run, model) for model in summary["model"]],
         scored_on="test rows" if run.facts["held_out"] else "training rows",

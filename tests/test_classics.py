@@ -9,10 +9,11 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 import bakeoff
+import classics
 from bakeoff.data.builtin import load_builtin
 from bakeoff.data.splits import make_split
 from bakeoff.study import SplitSpec, read_source
-from helpers import load, needs
+from helpers import ROOT, load, needs
 
 pytestmark = pytest.mark.classics
 
@@ -45,7 +46,8 @@ def test_bit_shift():
 
 
 def test_activations_equal_their_formulas_and_all_train():
-    finished, _ = run("activations", report=True)
+    finished, scores = run("activations", report=True)
+    assert scores["mlp"] < 0.15
     gallery = finished.details["models"]["mlp"]["activations"]
     z = 2 * np.array(gallery["x"])
     formulas = {
@@ -105,6 +107,14 @@ def test_perceptron():
     assert scores["step"] == scores["sigmoid"] == 1
     by_pass = list(finished.details["models"]["step"]["training_score"].values())
     assert by_pass[0] < by_pass[-1] == 1
+
+
+def test_the_table_of_make_classics_leaves_out_the_blend(monkeypatch):
+    finished = bakeoff.run("diabetes", models="linear,xgboost", trials=1, quiet=True)
+    monkeypatch.setattr(bakeoff, "run", lambda *_, **__: finished)
+    monkeypatch.setattr(classics, "GALLERY", ROOT / classics.GALLERY)
+    assert "blend" in finished.summary["model"].tolist()
+    assert classics.measure("diabetes")["model"].tolist() == ["linear", "xgboost"]
 
 
 def test_pima():

@@ -5,10 +5,12 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import recall_score
 
 import bakeoff
 from bakeoff.data.builtin import REUTERS_TOPICS, reuters
+from bakeoff.report import search_figures
 from bakeoff.report.recipe import study_block
 from bakeoff.report.tables import class_scores
 from helpers import churn_table, compare, needs
@@ -83,3 +85,17 @@ def test_class_scores_are_weighted_and_of_the_saved_model():
         first["truth"], first["prediction"], pos_label="Yes", sample_weight=first["weight"]
     )
     assert (table["recall"]["Yes"], table["rows"].sum()) == (f"{expected:.2f}", len(first))
+
+
+def test_values_whose_names_begin_alike_keep_their_own_places(monkeypatch):
+    class Named(DummyClassifier):
+        def __init__(self, name=""):
+            super().__init__()
+            self.name = name
+
+    names = [f"a name that is too long to show, {at}" for at in range(3)]
+    grid = {"estimator": Named(), "search": "grid", "params": {"name": names}}
+    run = compare(churn_table(), target="churn", models={"own": grid}, trials=3, folds=1)
+    monkeypatch.setattr(search_figures, "picture", lambda *parts: parts[-1])
+    (figure,) = search_figures.parameter_effects(run)
+    assert sorted(figure.axes[0].collections[0].get_offsets()[:, 0]) == [0, 1, 2]

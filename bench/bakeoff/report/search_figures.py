@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bakeoff.evaluation.verdict import PERCENTAGES
@@ -23,7 +24,7 @@ from bakeoff.report.tables import setting, tried_values
 from bakeoff.runs.ablation import read_ablations
 from bakeoff.runs.run import Run
 
-_SPAN_FOR_LOG, _LEAST_TRIALS = 60, 4
+_SPAN_FOR_LOG, _LEAST_TRIALS, _LETTERS_ACROSS = 60, 4, 36
 
 
 def _complete_trials(run: Run) -> pd.DataFrame:
@@ -89,18 +90,11 @@ def _effects(run: Run, name: str, trials: pd.DataFrame, keys: list[str]) -> Pict
     for key, axes in zip(keys, all_axes, strict=True):
         values = trials[key]
         if len(counts := tried_values(values)):
-            labels = {
-                value: f"{short(setting(value).rpartition(':')[2], 36 // len(counts))}\n({count})"
-                for value, count in counts.items()
-            }
-            sns.stripplot(
-                x=values.map(labels),
-                order=list(labels.values()),
-                size=6,
-                jitter=False,
-                ax=axes,
-                **dots,
-            )
+            # By place, since two labels may be the same once they are shortened.
+            places = {value: at for at, value in enumerate(counts.index)}
+            sns.scatterplot(x=values.map(places), ax=axes, **dots)
+            _label_values(axes, counts)
+            axes.set(xlabel=key, xlim=(-0.5, len(counts) - 0.5))
         else:
             sns.scatterplot(x=values, ax=axes, **dots)
             if values.max() > _SPAN_FOR_LOG * values.min() > 0:
@@ -115,6 +109,16 @@ def _effects(run: Run, name: str, trials: pd.DataFrame, keys: list[str]) -> Pict
         "favours what did well, so this does not show what matters. bakeoff ablate does."
     )
     return picture(f"effects-{name}", f"What was tried for {name}", caption, figure)
+
+
+def _label_values(axes: Axes, counts: pd.Series) -> None:
+    names = [short(setting(value).rpartition(":")[2], 14) for value in counts.index]
+    is_crowded = max(map(len, names)) * len(names) > _LETTERS_ACROSS
+    gap = " " if is_crowded else "\n"
+    labels = [f"{name}{gap}({count})" for name, count in zip(names, counts, strict=True)]
+    axes.set_xticks(range(len(labels)), labels)
+    if is_crowded:
+        axes.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
 def ablations(run: Run) -> Iterator[Picture]:
