@@ -34,13 +34,14 @@ class ShuffledLabels(LogisticRegression):
 
 @pytest.mark.scores
 def test_the_gate_fails_on_sabotage(tmp_path):
-    # The first trials' rates are 0.008 and 0.02; XGBoost is removed.
+    # The MLP barely learns, and XGBoost is removed.
     models = {
-        "mlp": {"params": {"learning_rate": 0.0001}},
+        "mlp": {"params": {"learning_rate": 1e-5}},
         "linear": {"estimator": ShuffledLabels()},
     }
     table = bakeoff.check(score_run("digits", NEW_SEED, tmp_path, models=models), BASELINES)
     assert dict(zip(table["model"], table["reason"], strict=True)) == {
+        "blend": "worse than allowed",
         "mlp": "worse than allowed",
         "linear": "worse than allowed",
         "xgboost": "the model is missing from the run",
